@@ -1,0 +1,1 @@
+"""Where the arrays live: NumPy with threads, or CuPy on a GPU."""

@@ -1,0 +1,1 @@
+"""The `fast` table on a CPU: tuned twins of the readable ops, and threads."""

@@ -1,0 +1,45 @@
+"""Training text as arrays of token ids, with the part that each token plays."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from tinyarith.data.problems import Ints, Mask
+
+
+class Role(IntEnum):
+    GIVEN = 0  # prompt or padding, which the loss leaves out
+    STEP = 1  # the model must write exactly this
+    GUESS = 2  # a guess for which another token would have been right too
+    FORCED_GUESS = 3  # a guess that has only one right value in this problem
+
+
+class Batch(NamedTuple):
+    """Rows are padded on the right, where causal attention never looks."""
+
+    tokens: Ints  # (B, L)
+    roles: Ints  # (B, L)
+    lengths: Ints  # (B,), without the padding
+    places: Ints | None = None  # (B, L), for the `place` position scheme
+
+    @property
+    def in_loss(self) -> Mask:
+        return self.roles != Role.GIVEN
+
+    @property
+    def in_accuracy(self) -> Mask:
+        return self.roles == Role.STEP
+
+    @property
+    def has_one_right_token(self) -> Mask:
+        return np.isin(self.roles, (Role.STEP, Role.FORCED_GUESS))
+
+
+class Prompts(NamedTuple):
+    """Prompts of one length that the model is to continue by the same number of tokens."""
+
+    rows: Ints  # which of the problems these are
+    tokens: Ints  # (B, P)
+    steps: int
+    places: Ints | None = None  # (B, P + steps)

@@ -1,0 +1,82 @@
+"""The five-operation task: `a op b` for + - * // %, with operands from 0 to 999."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tinyarith.data import operands, splits
+from tinyarith.data.carry import Carry
+from tinyarith.data.format import Format
+from tinyarith.data.problems import Ints, Mask, Problem, Problems
+from tinyarith.data.worked import Worked
+from tinyarith.errors import InputError
+
+_CARRIES = [Carry(carries, msd_first) for carries in (True, False) for msd_first in (False, True)]
+FORMATS: dict[str, Format] = {format.name: format for format in (Worked(), *_CARRIES)}
+
+
+@dataclass(frozen=True)
+class FiveOps:
+    format: Format
+    split: str = "mirror"
+    held_out_share: float = 0.02
+    op_probs: tuple[float, ...] = (0.2,) * 5
+    operands: str = "uniform"
+    edge_case_prob: float = 0.0
+
+    def check(self, problem: Problem) -> None:
+        if not (0 <= problem.a <= operands.LARGEST and 0 <= problem.b <= operands.LARGEST):
+            raise InputError(f"{problem} is out of range: operands go from 0 to {operands.LARGEST}")
+        if problem.op in ("//", "%") and problem.b == 0:
+            raise InputError(f"{problem} is a {'division' if problem.op == '//' else 'modulo'} by zero")
+
+    def draw(self, count: int, rng: np.random.Generator) -> Problems:
+        # Evenly spaced points give each operator its share of every batch, so batches keep one shape.
+        points = (np.arange(count) + rng.random()) / count
+        op = np.searchsorted(self._op_edges, points, side="right")
+        draw = operands.OPERAND_DRAWS[self.operands]
+        problems = draw(op, rng)
+        while len(again := np.flatnonzero(self.is_held_out(problems))):
+            problems[again] = draw(op[again], rng)
+        if self.edge_case_prob:
+            rows = np.flatnonzero(rng.random(count) < self.edge_case_prob)
+            problems[rows] = self._boundary_pool[rng.integers(len(self._boundary_pool), size=len(rows))]
+        return problems
+
+    def is_held_out(self, problems: Problems) -> Mask:
+        return splits.held_out_rows(self.split, self.held_out_share)[splits.rows_of(problems)]
+
+    def training_side(self, limit: int) -> Problems:
+        return splits.problems_at(self._rows_in_order(held_out=False)[:limit])
+
+    def held_out(self, limit: int) -> Problems:
+        return splits.problems_at(self._held_out_rows[:limit])
+
+    def final_set(self, limit: int) -> Problems:
+        return splits.problems_at(self._held_out_rows[: self._monitor_start][:limit])
+
+    def monitor_set(self, limit: int) -> Problems:
+        return splits.problems_at(self._held_out_rows[self._monitor_start :][:limit])
+
+    @property
+    def _monitor_start(self) -> int:
+        return len(self._held_out_rows) * 9 // 10
+
+    @cached_property
+    def _held_out_rows(self) -> Ints:
+        return self._rows_in_order(held_out=True)
+
+    def _rows_in_order(self, held_out: bool) -> Ints:
+        rows = splits.shuffled_rows()
+        return rows[splits.held_out_rows(self.split, self.held_out_share)[rows] == held_out]
+
+    @cached_property
+    def _op_edges(self) -> Ints:
+        totals = np.cumsum(self.op_probs)
+        return totals[:-1] / totals[-1]
+
+    @cached_property
+    def _boundary_pool(self) -> Problems:
+        pool = operands.boundary_cases()
+        return pool[~self.is_held_out(pool) & (np.array(self.op_probs)[pool.op] > 0)]

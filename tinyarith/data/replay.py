@@ -1,0 +1,52 @@
+"""Replay: spend part of each batch on the training problems that the model lately found hardest.
+
+Late in a run nearly every fresh problem is easy. The hardest of each batch join a pool, and come back
+as they are or with one digit changed, so training drifts towards the model's weak spots.
+"""
+
+import math
+
+import numpy as np
+
+from tinyarith.data.operands import neighbours
+from tinyarith.data.problems import OPERATORS, Ints, Problems
+from tinyarith.data.task import Task
+
+ROUND = 10  # steps between changes to the pool, so that a GPU need not report after every step
+KEPT_SHARE = 0.1  # of each operator's rows in a batch
+POOL_SIZE = 1000  # for each operator
+CHANGED_SHARE = 0.7
+
+
+class HardProblems:
+    """`pool` and `waiting` are tables of (a, op, b), and are all that a resumed run must restore."""
+
+    def __init__(self, pool: Ints | None = None, waiting: Ints | None = None) -> None:
+        empty = np.zeros((0, 3), np.int64)
+        self.pool = empty if pool is None else pool  # sorted by operator, then oldest first
+        self.waiting = empty if waiting is None else waiting
+
+    def note(self, step: int, problems: Problems, difficulty: Ints) -> None:
+        """Take in the hardest problems of one step. Steps must be noted in order."""
+        ranked = problems.table()[np.argsort(-difficulty, kind="stable")]
+        hardest = [rows[: math.ceil(KEPT_SHARE * len(rows))] for rows in _by_operator(ranked)]
+        self.waiting = np.concatenate([self.waiting, *hardest])
+        if step % ROUND == 0:
+            everything = np.concatenate([self.pool, self.waiting])
+            self.pool = np.concatenate([rows[-POOL_SIZE:] for rows in _by_operator(everything)])
+            self.waiting = self.waiting[:0]
+
+    def mix_into(self, problems: Problems, share: float, task: Task, rng: np.random.Generator) -> None:
+        """Replace about `share` of the problems, each by a hard one of the same operator."""
+        starts = np.searchsorted(self.pool[:, 1], np.arange(len(OPERATORS) + 1))
+        low, high = starts[problems.op], starts[problems.op + 1]
+        rows = np.flatnonzero((rng.random(len(problems)) < share) & (high > low))
+        hard = Problems.from_table(self.pool[rng.integers(low[rows], high[rows])])
+        nearby = neighbours(hard, rng)
+        changed = (rng.random(len(rows)) < CHANGED_SHARE) & ~task.is_held_out(nearby)
+        hard[changed] = nearby[changed]
+        problems[rows] = hard
+
+
+def _by_operator(table: Ints) -> list[Ints]:
+    return [table[table[:, 1] == op] for op in range(len(OPERATORS))]

@@ -1,0 +1,33 @@
+"""What the training loop knows of a task: a format, a source of training problems, and held-out ones."""
+
+from typing import Protocol
+
+import numpy as np
+
+from tinyarith.data.format import Format
+from tinyarith.data.problems import Mask, Problem, Problems
+
+
+class Task(Protocol):
+    @property
+    def format(self) -> Format: ...
+
+    def check(self, problem: Problem) -> None:
+        """Raise InputError, with the reason, unless a model of this task can be asked the problem."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> Problems:
+        """Problems for one batch. None of them is held out."""
+
+    def is_held_out(self, problems: Problems) -> Mask: ...
+
+    def training_side(self, limit: int) -> Problems:
+        """The first problems that are not held out, in the split's order."""
+
+    def held_out(self, limit: int) -> Problems:
+        """The first held-out problems, in the split's order."""
+
+    def final_set(self, limit: int) -> Problems:
+        """Held-out problems for the final score."""
+
+    def monitor_set(self, limit: int) -> Problems:
+        """Other held-out problems, for evaluations during the run and for stopping it early."""

@@ -1,0 +1,23 @@
+"""The errors that a command reports in one line, with no traceback."""
+
+
+class TinyarithError(Exception):
+    """Something went wrong whose message says all that a user needs."""
+
+    exit_status = 1
+
+
+class InputError(TinyarithError):
+    """A flag, a problem or a file cannot be used."""
+
+    exit_status = 2
+
+
+class DivergedError(TinyarithError):
+    """Training produced a number that is not finite."""
+
+
+class StoppedError(TinyarithError):
+    """Ctrl-C stopped a run, which can be resumed."""
+
+    exit_status = 130

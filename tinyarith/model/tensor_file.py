@@ -1,0 +1,70 @@
+"""Safetensors files that are written whole or not at all, and that notice damage when they are read."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from tinyarith.errors import InputError
+from tinyarith.ops.arrays import Array
+
+FORMAT_VERSION = 1
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write beside `path`, then rename: a crash leaves the old file or the new one, never a mixture."""
+    partial = path.with_name(path.name + ".partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_tensors(path: Path, tensors: dict[str, Array], metadata: dict[str, str]) -> None:
+    # safetensors writes an array's memory as it lies, which would scramble a view or a transpose.
+    tensors = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    metadata = metadata | {"format": "tinyarith", "format_version": str(FORMAT_VERSION)}
+    write_whole(path, safetensors.numpy.save(tensors, metadata | {"sha256": _checksum(tensors, metadata)}))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = dict(file.metadata() or {})
+            _check_format(path, metadata)
+            names = file.keys()
+            tensors = {name: file.get_tensor(name) for name in names}
+    except (SafetensorError, TypeError) as error:
+        raise InputError(f"{path} is cut short, damaged or not a safetensors file ({error})") from None
+    if metadata.pop("sha256", None) != _checksum(tensors, metadata):
+        raise InputError(f"{path} is damaged: its checksum does not match its contents")
+    return tensors, metadata
+
+
+def _check_format(path: Path, metadata: dict[str, str]) -> None:
+    if metadata.get("format") != "tinyarith":
+        raise InputError(f"{path} is a safetensors file, but not a tinyarith checkpoint")
+    version = metadata.get("format_version", "")
+    if version != str(FORMAT_VERSION):
+        raise InputError(
+            f"{path} has format version {version[:20]!r}, and this tinyarith reads version {FORMAT_VERSION}: "
+            "upgrade tinyarith to open a newer file"
+        )
+
+
+def _checksum(tensors: dict[str, Array], metadata: dict[str, str]) -> str:
+    layout = {name: (tensor.dtype.name, tensor.shape) for name, tensor in tensors.items()}
+    digest = hashlib.sha256(json.dumps([metadata, layout], sort_keys=True).encode())
+    for name in sorted(tensors):
+        digest.update(tensors[name].tobytes())
+    return digest.hexdigest()

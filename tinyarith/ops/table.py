@@ -1,0 +1,73 @@
+"""The table of ops: the one seam between the model and the arrays it runs on.
+
+The model calls only what is in the table it is handed. Another table gives it faster twins of the ops,
+or a GPU, and its code stays the same.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from tinyarith.ops import (
+    attention,
+    cross_entropy,
+    embedding,
+    gelu,
+    greedy,
+    kv_cache,
+    layer_norm,
+    learned_positions,
+    linear,
+    residual,
+    rope,
+    sinusoidal_positions,
+    tail,
+)
+from tinyarith.ops.arrays import Array
+
+
+class Op(Protocol):
+    """Anything with these two functions, usually a module."""
+
+    @property
+    def forward(self) -> Callable[..., tuple[Any, Any]]: ...
+
+    @property
+    def backward(self) -> Callable[..., Any]: ...
+
+
+@dataclass(frozen=True)
+class OpTable:
+    name: str = "reference"
+
+    embedding: Op = embedding
+    learned_positions: Op = learned_positions
+    sinusoidal_positions: Op = sinusoidal_positions
+    layer_norm: Op = layer_norm
+    linear: Op = linear
+    rope: Op = rope
+    attention: Op = attention
+    gelu: Op = gelu
+    tail: Op = tail
+    cross_entropy: Op = cross_entropy
+    add: Callable[[Any, Any], Any] = residual.add
+
+    new_cache: Callable[[Any, int, int], Any] = kv_cache.new
+    store: Callable[[Any, Any, int], Any] = kv_cache.store
+    pick: Callable[[Any], tuple[Any, Any]] = greedy.pick
+
+    to_device: Callable[[Array], Any] = np.asarray
+    to_host: Callable[[Any], Array] = np.asarray
+
+    def __getitem__(self, label: str) -> "OpTable":
+        """`ops["attn"].attention` labels a call. Only a table that records its calls needs the label."""
+        return self
+
+    def load(self, weights: dict[str, Array]) -> dict[str, Any]:
+        """Weights from the host, in the form that this table's ops take."""
+        return {name: self.to_device(weight) for name, weight in weights.items()}
+
+
+REFERENCE = OpTable()

@@ -1,0 +1,18 @@
+"""Clipping: treat all gradients as one long vector, and shorten it if it is longer than `limit`.
+
+    norm = sqrt(sum of every squared entry of every gradient)
+    grad = grad * limit / max(norm, limit)
+
+One factor serves all tensors, so the direction of the step stays as it was.
+"""
+
+from tinyarith.ops.arrays import Array, array_module
+
+
+def clip(grads: dict[str, Array], limit: float) -> tuple[dict[str, Array], Array]:
+    """The clipped gradients, and the norm before clipping."""
+    squares = [(grad * grad).sum() for grad in grads.values()]
+    xp = array_module(squares[0])
+    norm = xp.sqrt(xp.stack(squares).sum())
+    factor = limit / xp.maximum(norm, limit)
+    return {name: grad * factor for name, grad in grads.items()}, norm

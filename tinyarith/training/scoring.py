@@ -1,0 +1,133 @@
+"""Asking a model problems, and marking what it writes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinyarith.data.batch import Prompts
+from tinyarith.data.problems import OPERATORS, Mask, Problem, Problems
+from tinyarith.model import transformer
+from tinyarith.model.block import Span
+from tinyarith.model.decoding import Decoded, decode
+from tinyarith.model.weights import Weights
+from tinyarith.ops.arrays import Array
+from tinyarith.training import pieces
+from tinyarith.training.backend import Backend
+from tinyarith.training.recipe import Recipe
+
+
+class Answers(NamedTuple):
+    """What a model wrote for each problem."""
+
+    tokens: Array  # (N, longest), padded with -1
+    margins: Array  # (N, longest), padded with inf
+    values: Array  # (N,)
+    readable: Mask  # (N,)
+
+    def value(self, row: int) -> int | None:
+        return int(self.values[row]) if self.readable[row] else None
+
+    def right(self, problems: Problems) -> Mask:
+        return self.readable & (self.values == problems.answers())
+
+
+class Miss(NamedTuple):
+    problem: Problem
+    answer: int | None
+
+
+@dataclass
+class Score:
+    """Exact match on the answer, counted for each operator."""
+
+    correct_by_op: Array = field(default_factory=lambda: np.zeros(len(OPERATORS), np.int64))
+    total_by_op: Array = field(default_factory=lambda: np.zeros(len(OPERATORS), np.int64))
+
+    def add(self, ops: Array, right: Mask) -> None:
+        self.correct_by_op += np.bincount(ops[right], minlength=len(OPERATORS))
+        self.total_by_op += np.bincount(ops, minlength=len(OPERATORS))
+
+    @property
+    def correct(self) -> int:
+        return int(self.correct_by_op.sum())
+
+    @property
+    def total(self) -> int:
+        return int(self.total_by_op.sum())
+
+    def by_op(self) -> dict[str, tuple[int, int]]:
+        counts = zip(OPERATORS, self.correct_by_op.tolist(), self.total_by_op.tolist(), strict=True)
+        return {op: (correct, total) for op, correct, total in counts if total}
+
+    def to_json(self) -> dict[str, Any]:
+        by_op = {op: {"correct": correct, "total": total} for op, (correct, total) in self.by_op().items()}
+        return {"correct": self.correct, "total": self.total, "by_op": by_op}
+
+
+def percent(correct: int, total: int, decimals: int = 2) -> str:
+    """Rounded down, so that 100% means every one."""
+    return f"{correct * 100 * 10**decimals // total / 10**decimals:.{decimals}f}%"
+
+
+@dataclass(frozen=True)
+class Solver:
+    """A model that is ready to be asked. `weights` are as the back end's table of ops takes them."""
+
+    backend: Backend
+    recipe: Recipe
+    weights: Weights
+
+    def answer(self, problems: Problems, on_progress: Callable[[int], object] | None = None) -> Answers:
+        format, count = self.recipe.data.format, len(problems)
+        size = self.backend.decode_rows(self.recipe.model_config)
+        jobs = [part for group in format.prompts(problems) for part in _in_parts(group, size)]
+        shape = (count, max((job.steps for job in jobs), default=0))
+        answers = Answers(
+            np.full(shape, -1, np.int16),
+            np.full(shape, np.inf, np.float32),
+            np.zeros_like(problems.a),
+            np.zeros(count, bool),
+        )
+        for job, (tokens, margins) in zip(jobs, self.backend.map(self._decode, jobs), strict=True):
+            rows = job.rows
+            answers.tokens[rows, : job.steps], answers.margins[rows, : job.steps] = tokens, margins
+            answers.values[rows], answers.readable[rows] = format.read_tokens(problems.op[rows], tokens)
+            if on_progress:
+                on_progress(len(rows))
+        return answers
+
+    def text(self, answers: Answers, row: int) -> str:
+        return self.recipe.data.format.tokenizer.decode(token for token in answers.tokens[row] if token >= 0)
+
+    def score(
+        self, problems: Problems, on_progress: Callable[[int], object] | None = None
+    ) -> tuple[Score, list[Miss]]:
+        answers = self.answer(problems, on_progress)
+        right, score = answers.right(problems), Score()
+        score.add(problems.op, right)
+        wrong = np.flatnonzero(~right)
+        return score, [Miss(p, answers.value(row)) for row, p in zip(wrong, problems[wrong], strict=True)]
+
+    def token_accuracy(self, problems: Problems) -> tuple[int, int]:
+        """Right and total next tokens when the model is shown the true text so far, guesses left out."""
+        ops, batch = self.backend.ops, self.recipe.data.format.encode(problems)
+        counted = batch.in_accuracy
+
+        def count_right(cut: pieces.Cut) -> int:
+            piece, config = pieces.on_device(ops, cut.piece), self.recipe.model_config
+            logits, _ = transformer.forward(ops, config, self.weights, piece.tokens, Span(piece.first), piece.places)
+            right = ops.to_host(ops.pick(logits)[0]) == cut.piece.targets
+            return int((right & counted[cut.rows, cut.columns()]).sum())
+
+        return sum(self.backend.map(count_right, pieces.cut(batch, self.backend.piece_tokens))), int(counted.sum())
+
+    def _decode(self, job: Prompts) -> Decoded:
+        return decode(self.backend.ops, self.recipe.model_config, self.weights, job.tokens, job.steps, job.places)
+
+
+def _in_parts(group: Prompts, size: int) -> list[Prompts]:
+    parts = [slice(start, start + size) for start in range(0, len(group.rows), size)]
+    rows, tokens, steps, places = group
+    return [Prompts(rows[p], tokens[p], steps, None if places is None else places[p]) for p in parts]
