@@ -10,6 +10,7 @@ SPLITS = ("mirror", "ordered", "reference")
 OPERAND_LIMIT = 1000
 PROBLEM_COUNT = 4_998_000
 REFERENCE_HELD_OUT = 100_000
+_SALT = np.uint64(2**33)  # with this one, a share of 2% holds out no fewer than 2% of the problems
 
 # Problems are numbered by operator, then a, then b. `//` and `%` have no b = 0.
 _FIRST_ROW = np.array([0, 1_000_000, 2_000_000, 3_000_000, 3_999_000])
@@ -38,7 +39,7 @@ def pair_is_held_out(split: str, share: float, a: Ints, b: Ints) -> Mask:
     if split == "mirror":
         a, b = np.minimum(a, b), np.maximum(a, b)
     low_bits = [(x if x.dtype != object else x % 2**64).astype(np.uint64) for x in (a, b)]
-    return _scramble(_scramble(low_bits[0]) + low_bits[1]) >> np.uint64(32) < int(share * 2**32)
+    return _scramble(_scramble(low_bits[0] + _SALT) + low_bits[1]) >> np.uint64(32) < int(share * 2**32)
 
 
 @cache

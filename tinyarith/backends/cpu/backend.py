@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from tinyarith.backends.cpu import attention, gelu, layer_norm, rope
+from tinyarith.backends.cpu import attention, gelu, layer_norm, linear, rope
 from tinyarith.backends.cpu.memory import keep_freed_memory
 from tinyarith.backends.cpu.threads import Threads, usable_cores
 from tinyarith.backends.cpu.trainer import ThreadedTrainer
@@ -12,7 +12,7 @@ from tinyarith.training.backend import Backend, Job, Result
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.trainer import Tensors, Trainer
 
-FAST = replace(REFERENCE, name="fast", layer_norm=layer_norm, rope=rope, attention=attention, gelu=gelu)
+FAST = replace(REFERENCE, name="fast", layer_norm=layer_norm, rope=rope, attention=attention, gelu=gelu, linear=linear)
 
 
 class CpuBackend(Backend):

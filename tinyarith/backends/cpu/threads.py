@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from tinyarith.training.backend import Job, Result
 
-_blas = cache(ThreadpoolController)
+blas = cache(ThreadpoolController)
 
 
 def usable_cores() -> int:
@@ -27,7 +27,7 @@ class Threads:
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Results in order, with few jobs begun ahead, so that memory does not grow with their number."""
         # One BLAS thread for each of ours: its own threads would compete with them and change the sums.
-        with _blas().limit(limits=1, user_api="blas"):
+        with blas().limit(limits=1, user_api="blas"):
             if self.count == 1:
                 yield from map(work, jobs)
                 return

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tinyarith.backends.cpu import memory
 from tinyarith.backends.cpu.threads import Threads
 from tinyarith.data.batch import Batch
 from tinyarith.model.transformer import loss_and_gradients
@@ -21,9 +22,9 @@ class ThreadedTrainer(Trainer):
     def __init__(self, ops: OpTable, recipe: Recipe, tensors: Tensors, piece_tokens: int, threads: Threads) -> None:
         self.threads = threads
         self.layout = layout = FlatLayout(recipe)
-        self.flat = [layout.pack(part) for part in tensors]
+        self.flat = [memory.copy(layout.pack(part)) for part in tensors]
         super().__init__(ops, recipe, Tensors(*map(layout.views, self.flat)), piece_tokens)
-        self.flat_grads = np.zeros_like(self.flat[0])
+        self.flat_grads = memory.copy(np.zeros_like(self.flat[0]))
         self.grads = layout.views(self.flat_grads)
 
     def step(self, batch: Batch, step: int) -> PendingReport:

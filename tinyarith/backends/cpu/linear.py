@@ -1,0 +1,48 @@
+"""Linear, as a stack of small products where that is quicker than one large one.
+
+On processors with AVX-512, OpenBLAS multiplies small matrices where they lie, without first repacking them.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from tinyarith.backends.cpu import memory
+from tinyarith.backends.cpu.threads import blas
+from tinyarith.ops.arrays import Array
+from tinyarith.ops.linear import Saved
+
+SMALL_PRODUCT = 1_000_000  # multiplications, OpenBLAS's own limit
+FEWEST_ROWS = 12
+_AVX_512 = ("SkylakeX", "Cooperlake", "SapphireRapids")
+
+
+def forward(x: Array, weight: Array) -> tuple[Array, Saved]:
+    B, T, inputs = x.shape
+    rows = x.reshape(B * T, inputs)
+    return _product(rows, weight).reshape(B, T, -1), Saved(rows, weight)
+
+
+def backward(dy: Array, saved: Saved) -> tuple[Array, Array]:
+    rows, weight = saved
+    B, T, outputs = dy.shape
+    drows = dy.reshape(B * T, outputs)
+    dweight = np.matmul(rows.T, drows, out=memory.like(weight))
+    return _product(drows, weight.T).reshape(B, T, -1), dweight
+
+
+def _product(rows: Array, weight: Array) -> Array:
+    (N, inputs), outputs = rows.shape, weight.shape[1]
+    y, height = memory.empty((N, outputs), rows.dtype), _rows_at_a_time(N, weight.size)
+    if height < N and not weight.flags.c_contiguous:
+        weight = memory.copy(weight)
+    np.matmul(rows.reshape(-1, height, inputs), weight, out=y.reshape(-1, height, outputs))
+    return y
+
+
+@lru_cache(maxsize=1024)
+def _rows_at_a_time(rows: int, weight_size: int) -> int:
+    if not any(library.get("architecture") in _AVX_512 for library in blas().info()):
+        return rows
+    heights = range(min(rows, SMALL_PRODUCT // weight_size), FEWEST_ROWS - 1, -1)
+    return next((height for height in heights if rows % height == 0), rows)
