@@ -19,7 +19,7 @@ from tinyarith.data.digits import (
     signs_of,
     units_first,
 )
-from tinyarith.data.format import Format
+from tinyarith.data.format import Format, Step
 from tinyarith.data.problems import MULTIPLY, OPERATORS, Ints, Mask, Problem, Problems
 from tinyarith.data.tokenizer import FIVE_OPS_TOKENIZER
 
@@ -30,25 +30,27 @@ _OPERATOR_TOKENS = np.array([FIVE_OPS_TOKENIZER.encode(op.ljust(2)) for op in OP
 
 class Carry(Format):
     tokenizer = FIVE_OPS_TOKENIZER
+    shortest_prompt = PROMPT_LENGTH
+    answer_type = np.int64
 
     def __init__(self, carries: bool = True, msd_first: bool = False) -> None:
         self.name = "carry" + ("" if carries else "-bare") + ("-msd" if msd_first else "")
         self.column_width = 3 if carries else 1
         self.order = slice(None, None, -1 if msd_first else 1)
         self.answer_length = 1 + COLUMNS * self.column_width
-        self.max_length = PROMPT_LENGTH + self.answer_length
+        self.max_length = self.longest_line = PROMPT_LENGTH + self.answer_length
 
     def prompt(self, problem: Problem) -> str:
         return f"{problem.a:>3}{problem.op:<2}{problem.b:>3}="
 
-    def working(self, problem: Problem) -> str:
+    def steps(self, problem: Problem, written: str = "") -> list[Step]:
         a, b = units_first(problem.a, COLUMNS), units_first(problem.b, COLUMNS)
         columns, carry = [], 0
         for place, digit in enumerate(units_first(abs(problem.answer), COLUMNS)):
             if problem.op == "*":
                 carry = (carry + sum(int(a[i]) * int(b[place - i]) for i in range(place + 1))) // 10
-            columns.append(f"{digit}{carry:02}"[: self.column_width])
-        return ("-" if problem.answer < 0 else "+") + "".join(columns[self.order])
+            columns.append(Step(f"column {place}", f"{digit}{carry:02}"[: self.column_width], (place,)))
+        return [Step("sign", "-" if problem.answer < 0 else "+"), *columns[self.order]]
 
     def read(self, op: str, written: str) -> int | None:
         if len(written) != self.answer_length:

@@ -8,7 +8,7 @@ import numpy as np
 from tinyarith.data import operands, splits
 from tinyarith.data.carry import Carry
 from tinyarith.data.format import Format
-from tinyarith.data.problems import Ints, Mask, Problem, Problems
+from tinyarith.data.problems import DIVIDE, Ints, Mask, Problem, Problems
 from tinyarith.data.worked import Worked
 from tinyarith.errors import InputError
 
@@ -23,29 +23,38 @@ class FiveOps:
     held_out_share: float = 0.02
     op_probs: tuple[float, ...] = (0.2,) * 5
     operands: str = "uniform"
+    largest_operand: int = 999  # in training. Anything larger counts as held out.
     edge_case_prob: float = 0.0
 
-    def check(self, problem: Problem) -> None:
+    @property
+    def description(self) -> str:
+        return f"+ - * // and % on whole numbers from 0 to {self.largest_operand}"
+
+    def accept(self, problem: Problem) -> Problem:
         if not (0 <= problem.a <= operands.LARGEST and 0 <= problem.b <= operands.LARGEST):
             raise InputError(f"{problem} is out of range: operands go from 0 to {operands.LARGEST}")
         if problem.op in ("//", "%") and problem.b == 0:
             raise InputError(f"{problem} is a {'division' if problem.op == '//' else 'modulo'} by zero")
+        return problem._replace(script="ascii")
+
+    def is_familiar(self, problem: Problem) -> bool:
+        return max(problem.a, problem.b) <= self.largest_operand
 
     def draw(self, count: int, rng: np.random.Generator) -> Problems:
         # Evenly spaced points give each operator its share of every batch, so batches keep one shape.
         points = (np.arange(count) + rng.random()) / count
         op = np.searchsorted(self._op_edges, points, side="right")
-        draw = operands.OPERAND_DRAWS[self.operands]
-        problems = draw(op, rng)
+        problems = self._draw_operands(op, rng)
         while len(again := np.flatnonzero(self.is_held_out(problems))):
-            problems[again] = draw(op[again], rng)
-        if self.edge_case_prob:
+            problems[again] = self._draw_operands(op[again], rng)
+        if self.edge_case_prob and self._boundary_pool:
             rows = np.flatnonzero(rng.random(count) < self.edge_case_prob)
             problems[rows] = self._boundary_pool[rng.integers(len(self._boundary_pool), size=len(rows))]
         return problems
 
     def is_held_out(self, problems: Problems) -> Mask:
-        return splits.held_out_rows(self.split, self.held_out_share)[splits.rows_of(problems)]
+        split_off = splits.held_out_rows(self.split, self.held_out_share)[splits.rows_of(problems)]
+        return split_off | (np.maximum(problems.a, problems.b) > self.largest_operand)
 
     def training_side(self, limit: int) -> Problems:
         return splits.problems_at(self._rows_in_order(held_out=False)[:limit])
@@ -59,6 +68,10 @@ class FiveOps:
     def monitor_set(self, limit: int) -> Problems:
         return splits.problems_at(self._held_out_rows[self._monitor_start :][:limit])
 
+    def _draw_operands(self, op: Ints, rng: np.random.Generator) -> Problems:
+        drawn, limit = operands.OPERAND_DRAWS[self.operands](op, rng), self.largest_operand + 1
+        return Problems(drawn.a % limit, op, np.maximum(drawn.b % limit, op >= DIVIDE))
+
     @property
     def _monitor_start(self) -> int:
         return len(self._held_out_rows) * 9 // 10
@@ -69,7 +82,9 @@ class FiveOps:
 
     def _rows_in_order(self, held_out: bool) -> Ints:
         rows = splits.shuffled_rows()
-        return rows[splits.held_out_rows(self.split, self.held_out_share)[rows] == held_out]
+        wanted = splits.held_out_rows(self.split, self.held_out_share) == held_out
+        in_range = np.arange(splits.OPERAND_LIMIT) <= self.largest_operand
+        return rows[(wanted & splits.for_every_row(in_range[:, None] & in_range))[rows]]
 
     @cached_property
     def _op_edges(self) -> Ints:

@@ -1,20 +1,32 @@
 """What the rest of the package knows of a format: it turns problems into text and reads answers back."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
 from tinyarith.data.batch import Batch, Prompts
-from tinyarith.data.problems import Ints, Mask, Problem, Problems
+from tinyarith.data.problems import OPERATORS, Ints, Mask, Problem, Problems
 from tinyarith.data.tokenizer import Tokenizer
+
+
+class Step(NamedTuple):
+    """One named part of a working."""
+
+    name: str
+    text: str
+    answer_powers: tuple[int, ...] = ()  # if the step spells out the answer, each token's power of ten
 
 
 class Format(ABC):
     name: str
     version = 1  # of the text. Checkpoints record it, so a changed text needs a new number.
     tokenizer: Tokenizer
-    max_length: int  # positions that a model of this format needs
+    shortest_prompt: int  # in training
+    longest_line: int  # in training
+    max_length: int  # positions that a model of this format has
     places = 0  # rows that a `place` table needs, if the format has places
+    answer_type: type = object  # of the arrays from `read_tokens`
 
     # One problem at a time, written to be read.
 
@@ -22,8 +34,12 @@ class Format(ABC):
     def prompt(self, problem: Problem) -> str: ...
 
     @abstractmethod
+    def steps(self, problem: Problem, written: str = "") -> list[Step]:
+        """A right working. Where several are right, the one that `written` set out on."""
+
     def working(self, problem: Problem) -> str:
         """What the model should write after the prompt."""
+        return "".join(step.text for step in self.steps(problem))
 
     def text(self, problem: Problem) -> str:
         return self.prompt(problem) + self.working(problem)
@@ -36,6 +52,21 @@ class Format(ABC):
     def lay_out(self, problem: Problem, written: str) -> list[str]:
         """What the model wrote, arranged as a person would put it on paper."""
 
+    def show(self, text: str) -> str:
+        """Tokens as a person should see them."""
+        return text
+
+    def split(self, problem: Problem, written: str) -> list[tuple[Step, str]]:
+        """Each step of a right working, with what the model wrote in its place."""
+        pairs, start = [], 0
+        for step in self.steps(problem, written):
+            pairs.append((step, written[start : start + len(step.text)]))
+            start += len(step.text)
+        return pairs
+
+    def first_wrong_step(self, problem: Problem, written: str) -> Step | None:
+        return next((step for step, text in self.split(problem, written) if text != step.text), None)
+
     # The same for many problems at once, written to be quick.
 
     @abstractmethod
@@ -45,6 +76,8 @@ class Format(ABC):
     @abstractmethod
     def prompts(self, problems: Problems) -> list[Prompts]: ...
 
-    @abstractmethod
     def read_tokens(self, ops: Ints, written: Ints) -> tuple[Ints, Mask]:
         """The answers in the rows that continue one group of prompts, and which could be read."""
+        rows = zip(ops.tolist(), written.tolist(), strict=True)
+        answers = [self.read(OPERATORS[op], self.tokenizer.decode(row)) for op, row in rows]
+        return np.array([x or 0 for x in answers], object), np.array([x is not None for x in answers])

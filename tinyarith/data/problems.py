@@ -2,11 +2,13 @@
 
 import operator
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tinyarith.data.scripts import SCRIPTS
 
 Ints: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -20,6 +22,7 @@ class Problem(NamedTuple):
     a: int
     op: str
     b: int
+    script: str = "ascii"
 
     def __str__(self) -> str:
         return f"{self.a}{self.op}{self.b}"
@@ -29,18 +32,36 @@ class Problem(NamedTuple):
         return _APPLY[OPERATORS.index(self.op)](self.a, self.b)
 
 
+def integer_type(digits: int) -> type:
+    """Past 18 digits an array holds Python's own integers, which cannot overflow."""
+    return np.int64 if digits <= 18 else object
+
+
 @dataclass(frozen=True, eq=False)
 class Problems:
-    """Many problems as three arrays. `op` holds places in OPERATORS."""
+    """Many problems as arrays. `op` holds places in OPERATORS, and `script` places in SCRIPTS."""
 
     a: Ints
     op: Ints
     b: Ints
+    script: Ints = field(default_factory=lambda: np.array(0))
+
+    def __post_init__(self) -> None:
+        for name in ("op", "script"):
+            if getattr(self, name).ndim == 0:  # one value stands for every row
+                object.__setattr__(self, name, np.full(len(self.a), getattr(self, name)))
 
     @classmethod
     def of(cls, problems: Iterable[Problem]) -> "Problems":
-        rows = [(a, OPERATORS.index(op), b) for a, op, b in problems]
-        return cls.from_table(np.array(rows, np.int64).reshape(-1, 3))
+        rows = [(a, OPERATORS.index(op), b, SCRIPTS.index(script)) for a, op, b, script in problems]
+        a, op, b, script = np.array(rows, object).reshape(-1, 4).T
+        kind = integer_type(len(str(a.max(initial=0))) + len(str(b.max(initial=0))))
+        return cls(a.astype(kind), op.astype(np.int64), b.astype(kind), script.astype(np.int64))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Problems"]) -> "Problems":
+        columns = zip(*((part.a, part.op, part.b, part.script) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     @classmethod
     def from_table(cls, table: Ints) -> "Problems":
@@ -53,14 +74,22 @@ class Problems:
         return len(self.op)
 
     def __getitem__(self, rows: slice | Ints) -> "Problems":
-        return Problems(self.a[rows], self.op[rows], self.b[rows])
+        return Problems(self.a[rows], self.op[rows], self.b[rows], self.script[rows])
 
     def __setitem__(self, rows: slice | Ints, other: "Problems") -> None:
         self.a[rows], self.op[rows], self.b[rows] = other.a, other.op, other.b
+        self.script[rows] = other.script
 
     def __iter__(self) -> Iterator[Problem]:
-        for a, op, b in zip(self.a.tolist(), self.op.tolist(), self.b.tolist(), strict=True):
-            yield Problem(a, OPERATORS[op], b)
+        columns = (column.tolist() for column in (self.a, self.op, self.b, self.script))
+        for a, op, b, script in zip(*columns, strict=True):
+            yield Problem(a, OPERATORS[op], b, SCRIPTS[script])
+
+    def mirrors(self) -> "Problems":
+        return replace(self, a=self.b, b=self.a)
+
+    def in_script(self, script: str) -> "Problems":
+        return replace(self, script=np.array(SCRIPTS.index(script)))
 
     def answers(self) -> Ints:
         answers = np.zeros_like(self.a)

@@ -39,7 +39,7 @@ def pair_is_held_out(split: str, share: float, a: Ints, b: Ints) -> Mask:
     if split == "mirror":
         a, b = np.minimum(a, b), np.maximum(a, b)
     low_bits = [(x if x.dtype != object else x % 2**64).astype(np.uint64) for x in (a, b)]
-    return _scramble(_scramble(low_bits[0] + _SALT) + low_bits[1]) >> np.uint64(32) < int(share * 2**32)
+    return scramble(scramble(low_bits[0] + _SALT) + low_bits[1]) >> np.uint64(32) < int(share * 2**32)
 
 
 @cache
@@ -50,11 +50,15 @@ def held_out_rows(split: str, share: float) -> Mask:
         held_out[shuffled_rows()[:REFERENCE_HELD_OUT]] = True
         return held_out
     operands = np.arange(OPERAND_LIMIT)
-    pairs = pair_is_held_out(split, share, operands[:, None], operands[None, :])
+    return for_every_row(pair_is_held_out(split, share, operands[:, None], operands[None, :]))
+
+
+def for_every_row(pairs: Mask) -> Mask:
+    """A table by (a, b), laid out by the numbers of the problems."""
     return np.concatenate([pairs[:, smallest:].ravel() for smallest in _SMALLEST_B])
 
 
-def _scramble(x: Ints) -> Ints:
+def scramble(x: Ints) -> Ints:
     """SplitMix64, which gives the same bits in every process and on every platform."""
     x = x + np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

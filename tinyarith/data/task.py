@@ -12,8 +12,14 @@ class Task(Protocol):
     @property
     def format(self) -> Format: ...
 
-    def check(self, problem: Problem) -> None:
-        """Raise InputError, with the reason, unless a model of this task can be asked the problem."""
+    @property
+    def description(self) -> str: ...
+
+    def accept(self, problem: Problem) -> Problem:
+        """The problem in a script that the model knows, or InputError with the reason why it has no room."""
+
+    def is_familiar(self, problem: Problem) -> bool:
+        """Whether training holds problems of this size."""
 
     def draw(self, count: int, rng: np.random.Generator) -> Problems:
         """Problems for one batch. None of them is held out."""

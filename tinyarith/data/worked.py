@@ -12,6 +12,7 @@ Long division estimates, then corrects. The model guesses a quotient digit that 
 small, multiplies back, and sees whether the divisor fits once more. So it needs the ratio only roughly.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -19,66 +20,72 @@ import numpy as np
 from tinyarith.data import worked_arrays, worked_paper
 from tinyarith.data.batch import Batch, Prompts
 from tinyarith.data.digits import read_number, units_first
-from tinyarith.data.format import Format
+from tinyarith.data.format import Format, Step
 from tinyarith.data.problems import OPERATORS, Ints, Mask, Problem, Problems
 from tinyarith.data.tokenizer import FIVE_OPS_TOKENIZER
 from tinyarith.data.worked_arrays import ANSWER_DIGITS, LENGTHS, PROMPT_LENGTH, USUAL_SLACK
 
 
-def subtraction(a: int, b: int) -> list[str]:
+def number(name: str, value: int, width: int) -> Step:
+    return Step(name, units_first(value, width))
+
+
+def subtraction(a: int, b: int) -> list[Step]:
     # The last borrow of the first pass is the sign, and says which way round to subtract.
-    return [units_first((a - b) % 1000, 3), "+" if a >= b else "-", units_first(abs(a - b), 3)]
+    return [number("difference mod 1000", (a - b) % 1000, 3), Step("sign", "+" if a >= b else "-")]
 
 
-def multiplication(a: int, b: int) -> list[str]:
-    fields = []
+def multiplication(a: int, b: int) -> list[Step]:
+    steps = []
     for place, digit in enumerate(units_first(b, 3)):
-        fields += [digit, units_first(a * int(digit), 4)]
+        steps += [Step(f"digit {place + 1} of b", digit), number(f"partial {place + 1}", a * int(digit), 4)]
         if place == 1:
-            fields.append(units_first(a * (b % 100) // 10, 4))
-    return [*fields, units_first(a * b, 6)]
+            steps.append(number("running total", a * (b % 100) // 10, 4))
+    return steps
 
 
-def long_division(a: int, b: int, slack: float) -> list[str]:
+def long_division(a: int, b: int, slacks: tuple[float, ...]) -> list[Step]:
     digit, remainder = divmod(a // 100, b)
-    fields = [str(digit), str(remainder)]
-    for width, brought_down in ((2, a // 10 % 10), (3, a % 10)):
+    steps = [number("digit 1", digit, 1), number("remainder 1", remainder, 1)]
+    for width, brought_down, slack in zip((2, 3), (a // 10 % 10, a % 10), slacks, strict=True):
         current = 10 * remainder + brought_down
         guess = max(0, math.floor(current / b - slack))
         left = current - guess * b
         digit, remainder = divmod(current, b)
-        fields += [
-            str(guess),
-            units_first(guess * b, width),
-            units_first(left, width),
-            units_first((left - b) % 1000, 3),
-            "+" if left >= b else "-",
-            str(digit),
-            units_first(remainder, width),
+        steps += [
+            number(f"guess {width}", guess, 1),
+            number(f"guess {width} times b", guess * b, width),
+            number(f"left after guess {width}", left, width),
+            number(f"trial subtraction {width}", (left - b) % 1000, 3),
+            Step(f"fits again {width}", "+" if left >= b else "-"),
+            number(f"digit {width}", digit, 1),
+            number(f"remainder {width}", remainder, width),
         ]
-    return fields
+    return steps
 
 
 class Worked(Format):
     name = "worked"
     tokenizer = FIVE_OPS_TOKENIZER
-    max_length = PROMPT_LENGTH + max(LENGTHS)
+    shortest_prompt = PROMPT_LENGTH
+    max_length = longest_line = PROMPT_LENGTH + max(LENGTHS)
+    answer_type = np.int64
 
     def prompt(self, problem: Problem) -> str:
         return f"{problem.a:03}{problem.op[0]}{problem.b:03}="
 
-    def fields(self, problem: Problem, slack: float = USUAL_SLACK) -> list[str]:
-        a, op, b = problem.a, problem.op, problem.b
+    def steps(self, problem: Problem, written: str = "") -> list[Step]:
+        a, op, b, _ = problem
+        width = ANSWER_DIGITS[OPERATORS.index(op)]
+        answer = Step("answer", units_first(abs(problem.answer), width), tuple(range(width)))
         if op == "+":
-            return [units_first(a + b, 4)]
-        if op == "-":
-            return subtraction(a, b)
-        if op == "*":
-            return multiplication(a, b)
-        return [*long_division(a, b, slack), units_first(problem.answer, 3)]
-
-    def working(self, problem: Problem) -> str:
-        return "".join(self.fields(problem))
+            return [answer]
+        if op in ("-", "*"):
+            return [*(subtraction if op == "-" else multiplication)(a, b), answer]
+        # A slack of 0 guesses the true digit, and a slack of 1 guesses one less. Both are right.
+        slacks = [(USUAL_SLACK, USUAL_SLACK), *(itertools.product((0, 1), repeat=2) if written else ())]
+        workings = [[*long_division(a, b, pair), answer] for pair in slacks]
+        return max(workings, key=lambda steps: _agreement("".join(step.text for step in steps), written))
 
     def read(self, op: str, written: str) -> int | None:
         index = OPERATORS.index(op)
@@ -88,11 +95,7 @@ class Worked(Format):
         return read_number(digits[::-1], sign=written[3] if op == "-" else "+")
 
     def lay_out(self, problem: Problem, written: str) -> list[str]:
-        numbers, start = [], 0
-        for width in map(len, self.fields(problem)):
-            numbers.append(written[start : start + width][::-1])
-            start += width
-        return worked_paper.lay_out(problem, numbers)
+        return worked_paper.lay_out(problem, [text[::-1] for _, text in self.split(problem, written)])
 
     def encode(self, problems: Problems, rng: np.random.Generator | None = None) -> Batch:
         return worked_arrays.encode(problems, rng)
@@ -102,3 +105,8 @@ class Worked(Format):
 
     def read_tokens(self, ops: Ints, written: Ints) -> tuple[Ints, Mask]:
         return worked_arrays.read_tokens(int(ops[0]), written)
+
+
+def _agreement(text: str, written: str) -> list[bool]:
+    """Compared as lists, an earlier agreement outweighs all later ones."""
+    return [ours == theirs for ours, theirs in zip(text, written, strict=False)]

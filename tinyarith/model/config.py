@@ -31,7 +31,7 @@ class ModelConfig:
         if self.uses("rope") and self.head_width % 2:
             raise InputError(f"rope turns pairs, so width / heads must be even, and it is {self.head_width}")
         if self.uses("place") and not self.places:
-            raise InputError("--positions place is for multiplication models only")
+            raise InputError("--positions place is only for the built-in formats of --task multiply")
 
     @property
     def head_width(self) -> int:

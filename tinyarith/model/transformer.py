@@ -51,7 +51,7 @@ def forward(
         # Every position feeds the next block's keys and values, so only the last block can skip any.
         wanted = span if layer == config.layers - 1 else span._replace(first=0)
         cache = caches[layer] if caches else None
-        x, s[name] = block.forward(ops[name], config, of_block(w, layer), x, wanted, cache)
+        x, s[name] = (ops.block or block).forward(ops[name], config, of_block(w, layer), x, wanted, cache)
 
     x, s["final_norm"] = ops["final_norm"].layer_norm.forward(x, w["final_norm.gain"], w["final_norm.bias"])
     logits, s["head"] = ops["head"].linear.forward(x, w["head"])
@@ -65,7 +65,7 @@ def backward(ops: OpTable, config: ModelConfig, dlogits: Array, s: Saved) -> Wei
 
     for layer in reversed(range(config.layers)):
         name = f"blocks.{layer}"
-        dx, block_grads = block.backward(ops[name], dx, s[name])
+        dx, block_grads = (ops.block or block).backward(ops[name], dx, s[name])
         g |= {f"{name}.{tensor}": grad for tensor, grad in block_grads.items()}
 
     if config.uses("place"):

@@ -1,6 +1,7 @@
 """The model's tensors: their names, their shapes and their first values."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ def shapes(config: ModelConfig) -> dict[str, tuple[int, ...]]:
 
 
 def count_parameters(config: ModelConfig) -> int:
-    return sum(math.prod(shape) for shape in shapes(config).values())
+    outside, block = shapes(replace(config, layers=0)), block_shapes(config.width)
+    return sum(map(math.prod, outside.values())) + config.layers * sum(map(math.prod, block.values()))
 
 
 def is_matrix(name: str) -> bool:

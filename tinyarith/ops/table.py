@@ -53,6 +53,7 @@ class OpTable:
     tail: Op = tail
     cross_entropy: Op = cross_entropy
     add: Callable[[Any, Any], Any] = residual.add
+    block: Op | None = None  # a student's, in place of model/block.py
 
     new_cache: Callable[[Any, int, int], Any] = kv_cache.new
     store: Callable[[Any, Any, int], Any] = kv_cache.store

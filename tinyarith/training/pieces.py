@@ -32,7 +32,8 @@ def cut(batch: Batch, piece_tokens: int) -> list[Cut]:
     cuts = []
     for group in _groups_of_like_length(batch.lengths, piece_tokens * PADDING_SHARE):
         length = batch.lengths[group[0]]
-        count = min(len(group), math.ceil(len(group) * (length - 1) / piece_tokens))
+        count = math.ceil(len(group) * (length - 1) / piece_tokens)
+        count = min(len(group), count if count == 1 else count + count % 2)  # cores come in pairs
         for rows in np.array_split(group, count):
             inputs, targets = (rows, slice(length - 1)), (rows, slice(first + 1, length))
             places = None if batch.places is None else batch.places[inputs]

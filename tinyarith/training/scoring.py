@@ -1,5 +1,6 @@
 """Asking a model problems, and marking what it writes."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -8,11 +9,14 @@ import numpy as np
 
 from tinyarith.data.batch import Prompts
 from tinyarith.data.problems import OPERATORS, Mask, Problem, Problems
+from tinyarith.data.scripts import START
+from tinyarith.errors import InputError
 from tinyarith.model import transformer
 from tinyarith.model.block import Span
-from tinyarith.model.decoding import Decoded, decode
+from tinyarith.model.decoding import Decoded
 from tinyarith.model.weights import Weights
 from tinyarith.ops.arrays import Array
+from tinyarith.ops.table import OpTable
 from tinyarith.training import pieces
 from tinyarith.training.backend import Backend
 from tinyarith.training.recipe import Recipe
@@ -36,6 +40,9 @@ class Answers(NamedTuple):
 class Miss(NamedTuple):
     problem: Problem
     answer: int | None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"problem": str(self.problem), "answer": self.answer, "expected": self.problem.answer}
 
 
 @dataclass
@@ -68,7 +75,13 @@ class Score:
 
 def percent(correct: int, total: int, decimals: int = 2) -> str:
     """Rounded down, so that 100% means every one."""
-    return f"{correct * 100 * 10**decimals // total / 10**decimals:.{decimals}f}%"
+    return f"{correct * 100 * 10**decimals // max(total, 1) / 10**decimals:.{decimals}f}%"
+
+
+def note_shortfall(found: int, wanted: int) -> None:
+    if found < wanted:
+        message = f"there are only {found:,} held-out problems, not {wanted:,}: using them all"
+        logging.getLogger(__name__).warning(message)
 
 
 @dataclass(frozen=True)
@@ -76,18 +89,26 @@ class Solver:
     """A model that is ready to be asked. `weights` are as the back end's table of ops takes them."""
 
     backend: Backend
+    ops: OpTable
     recipe: Recipe
     weights: Weights
+    shift: int = 0  # a probe: number the positions from here
+    extra_tokens: int = 0  # a probe: put this many more start tokens in front
+
+    @classmethod
+    def of(cls, backend: Backend, recipe: Recipe, weights: Weights) -> "Solver":
+        ops = backend.answering_ops(recipe)
+        return cls(backend, ops, recipe, ops.load(weights))
 
     def answer(self, problems: Problems, on_progress: Callable[[int], object] | None = None) -> Answers:
         format, count = self.recipe.data.format, len(problems)
         size = self.backend.decode_rows(self.recipe.model_config)
-        jobs = [part for group in format.prompts(problems) for part in _in_parts(group, size)]
+        jobs = [part for group in format.prompts(problems) for part in _in_parts(self._probed(group), size)]
         shape = (count, max((job.steps for job in jobs), default=0))
         answers = Answers(
             np.full(shape, -1, np.int16),
             np.full(shape, np.inf, np.float32),
-            np.zeros_like(problems.a),
+            np.zeros(count, format.answer_type),
             np.zeros(count, bool),
         )
         for job, (tokens, margins) in zip(jobs, self.backend.map(self._decode, jobs), strict=True):
@@ -112,7 +133,7 @@ class Solver:
 
     def token_accuracy(self, problems: Problems) -> tuple[int, int]:
         """Right and total next tokens when the model is shown the true text so far, guesses left out."""
-        ops, batch = self.backend.ops, self.recipe.data.format.encode(problems)
+        ops, batch = self.ops, self.recipe.data.format.encode(problems)
         counted = batch.in_accuracy
 
         def count_right(cut: pieces.Cut) -> int:
@@ -124,7 +145,24 @@ class Solver:
         return sum(self.backend.map(count_right, pieces.cut(batch, self.backend.piece_tokens))), int(counted.sum())
 
     def _decode(self, job: Prompts) -> Decoded:
-        return decode(self.backend.ops, self.recipe.model_config, self.weights, job.tokens, job.steps, job.places)
+        model = (self.ops, self.recipe.model_config, self.weights)
+        return self.backend.decode(*model, job.tokens, job.steps, job.places, self.shift)
+
+    def _probed(self, group: Prompts) -> Prompts:
+        rows, tokens, steps, places = group
+        config, ids = self.recipe.model_config, self.recipe.data.format.tokenizer.ids
+        if min(self.shift, self.extra_tokens) < 0:
+            raise InputError("a shift or a number of extra tokens cannot be negative")
+        if self.extra_tokens and START not in ids:
+            raise InputError("the extra-token probe needs a start token, which only multiplication models have")
+        room = config.max_length - (tokens.shape[1] + steps - 1)
+        if config.uses("learned") and self.shift + self.extra_tokens > room:
+            raise InputError(f"this probe would leave the table of positions, which has {room} rows to spare")
+        if not self.extra_tokens:
+            return group
+        in_front = ((0, 0), (self.extra_tokens, 0))
+        tokens = np.pad(tokens, in_front, constant_values=ids[START])
+        return Prompts(rows, tokens, steps, None if places is None else np.pad(places, in_front))
 
 
 def _in_parts(group: Prompts, size: int) -> list[Prompts]:

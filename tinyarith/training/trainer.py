@@ -11,7 +11,7 @@ from tinyarith.model.weights import Weights
 from tinyarith.ops.arrays import Array
 from tinyarith.ops.cross_entropy import Losses
 from tinyarith.ops.table import OpTable
-from tinyarith.training import adamw, clipping, pieces
+from tinyarith.training import adamw, clipping, pieces, schedule
 from tinyarith.training.recipe import Recipe
 
 
@@ -38,13 +38,31 @@ class StepReport(NamedTuple):
 PendingReport = Callable[[], StepReport]
 
 
+class Optimizer(NamedTuple):
+    """The three functions between the gradients and the new weights. A student may supply any of them."""
+
+    clip: Callable[..., tuple[Weights, Array]] = clipping.clip
+    learning_rate: Callable[..., float] = schedule.learning_rate
+    update: Callable[..., None] = adamw.update
+
+
+OURS = Optimizer()
+
+
 class Trainer:
-    def __init__(self, ops: OpTable, recipe: Recipe, tensors: Tensors, piece_tokens: int) -> None:
-        self.ops, self.recipe, self.piece_tokens = ops, recipe, piece_tokens
-        self.weights, self.means, self.squares = (ops.load(part) for part in tensors)
+    """It works on copies of the tensors that it is given."""
+
+    def __init__(
+        self, ops: OpTable, recipe: Recipe, tensors: Tensors, piece_tokens: int, optimizer: Optimizer = OURS
+    ) -> None:
+        self.ops, self.recipe, self.piece_tokens, self.optimizer = ops, recipe, piece_tokens, optimizer
+        self.weights, self.means, self.squares = self.hold(tensors)
+
+    def hold(self, tensors: Tensors) -> Tensors:
+        return Tensors(*(self.ops.load({name: x.copy() for name, x in part.items()}) for part in tensors))
 
     def step(self, batch: Batch, step: int) -> PendingReport:
-        ops, recipe = self.ops, self.recipe
+        ops, recipe, optimizer = self.ops, self.recipe, self.optimizer
         cuts = pieces.cut(batch, self.piece_tokens)
 
         grads: Weights = {}
@@ -55,11 +73,11 @@ class Trainer:
             grads = {name: grads.get(name, 0) + grad for name, grad in piece_grads.items()}
             losses.append(piece_losses)
 
-        grads, norm = clipping.clip(grads, recipe.clip_norm)
-        settings = recipe.adamw_settings(step)
+        grads, norm = optimizer.clip(grads, recipe.clip_norm)
+        settings = recipe.adamw_settings(step, optimizer.learning_rate)
         for name, weight in self.weights.items():
             own = settings if recipe.decays(name) else settings._replace(decay=0.0)
-            adamw.update(weight, grads[name], self.means[name], self.squares[name], own)
+            optimizer.update(weight, grads[name], self.means[name], self.squares[name], own)
         return lambda: self.report(batch, cuts, losses, norm)
 
     def report(self, batch: Batch, cuts: list[pieces.Cut], losses: list[Losses], norm: Array) -> StepReport:
@@ -74,3 +92,10 @@ class Trainer:
         """Copies, on the host."""
         parts = (self.weights, self.means, self.squares)
         return Tensors(*({name: self.ops.to_host(x).copy() for name, x in part.items()} for part in parts))
+
+    def loss_scale(self) -> float | None:
+        """Only a float16 trainer has one."""
+        return None
+
+    def close(self) -> None:
+        """Let go of whatever the trainer started."""

@@ -1,28 +1,39 @@
 """The CPU back end."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 
-from tinyarith.backends.cpu import attention, gelu, layer_norm, linear, rope
 from tinyarith.backends.cpu.memory import keep_freed_memory
+from tinyarith.backends.cpu.table import ANSWERING, FAST
 from tinyarith.backends.cpu.threads import Threads, usable_cores
 from tinyarith.backends.cpu.trainer import ThreadedTrainer
-from tinyarith.ops.table import REFERENCE, OpTable
+from tinyarith.backends.cpu.workers import WorkerTrainer
+from tinyarith.model.weights import count_parameters
+from tinyarith.ops.table import OpTable
 from tinyarith.training.backend import Backend, Job, Result
+from tinyarith.training.footprint import piece_bytes
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.trainer import Tensors, Trainer
 
-FAST = replace(REFERENCE, name="fast", layer_norm=layer_norm, rope=rope, attention=attention, gelu=gelu, linear=linear)
+# A small model's ops are so brief that threads queue for Python's lock. A large one's are not.
+WORKERS_BELOW = 2_000_000  # parameters
+PIECES_IN_FLIGHT = 10**9  # bytes
 
 
 class CpuBackend(Backend):
-    def __init__(self, ops: OpTable = FAST, threads: int | None = None) -> None:
-        super().__init__(ops)
-        self.threads = Threads(threads or usable_cores())
+    def __init__(self, threads: int | None = None, processes: bool = False) -> None:
+        super().__init__(FAST)
+        self.threads, self.processes = Threads(threads or usable_cores()), processes
         keep_freed_memory()
 
-    def trainer(self, recipe: Recipe, tensors: Tensors) -> Trainer:
-        return ThreadedTrainer(self.ops, recipe, tensors, self.piece_tokens, self.threads)
+    def trainer(self, recipe: Recipe, tensors: Tensors, loss_scale: float | None = None) -> Trainer:
+        fitting = max(2, PIECES_IN_FLIGHT // piece_bytes(recipe, self.piece_tokens))
+        threads = Threads(min(self.threads.count, fitting))
+        small = count_parameters(recipe.model_config) < WORKERS_BELOW
+        kind = WorkerTrainer if self.processes and small and threads.count > 1 else ThreadedTrainer
+        return kind(recipe, tensors, self.piece_tokens, threads)
+
+    def answering_ops(self, recipe: Recipe) -> OpTable:
+        return ANSWERING
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         return self.threads.map(work, jobs)

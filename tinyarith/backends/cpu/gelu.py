@@ -1,6 +1,6 @@
 """GELU, in place, on stretches short enough to stay in the cache from the first pass to the last.
 
-With t = tanh(inner):  y = x/2 * (1 + t),  and its slope is (1 + t) * (1/2 + x/2 * (1 - t) * inner').
+Since y = x * gate, its slope is gate + y * (1 - gate) * 2 * inner'.
 """
 
 from collections.abc import Iterator

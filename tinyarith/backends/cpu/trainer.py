@@ -1,14 +1,17 @@
 """The training step with its pieces shared among threads, and AdamW in place on flat buffers."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from tinyarith.backends.cpu import memory
+from tinyarith.backends.cpu.table import FAST
 from tinyarith.backends.cpu.threads import Threads
 from tinyarith.data.batch import Batch
-from tinyarith.model.transformer import loss_and_gradients
-from tinyarith.ops.table import OpTable
+from tinyarith.model.transformer import Piece, loss_and_gradients
+from tinyarith.ops.cross_entropy import Losses
 from tinyarith.training import adamw, pieces
 from tinyarith.training.flat import FlatLayout
 from tinyarith.training.recipe import Recipe
@@ -19,30 +22,19 @@ SHARE = 2**20  # numbers worth handing to another thread
 
 
 class ThreadedTrainer(Trainer):
-    def __init__(self, ops: OpTable, recipe: Recipe, tensors: Tensors, piece_tokens: int, threads: Threads) -> None:
-        self.threads = threads
-        self.layout = layout = FlatLayout(recipe)
-        self.flat = [memory.copy(layout.pack(part)) for part in tensors]
-        super().__init__(ops, recipe, Tensors(*map(layout.views, self.flat)), piece_tokens)
+    def __init__(self, recipe: Recipe, tensors: Tensors, piece_tokens: int, threads: Threads) -> None:
+        self.threads, self.layout = threads, FlatLayout(recipe)
+        super().__init__(FAST, recipe, tensors, piece_tokens)
         self.flat_grads = memory.copy(np.zeros_like(self.flat[0]))
-        self.grads = layout.views(self.flat_grads)
+        self.grads = self.layout.views(self.flat_grads)
+
+    def hold(self, tensors: Tensors) -> Tensors:
+        self.flat = [memory.copy(self.layout.pack(part)) for part in tensors]
+        return Tensors(*map(self.layout.views, self.flat))
 
     def step(self, batch: Batch, step: int) -> PendingReport:
-        ops, config = self.ops, self.recipe.model_config
         cuts = pieces.cut(batch, self.piece_tokens)
-
-        losses: list = []
-        for piece_losses, grads in self.threads.map(
-            lambda cut: loss_and_gradients(ops, config, self.weights, cut.piece), cuts
-        ):
-            # Always summed in the order of the pieces, whichever thread finishes first.
-            for name, total in self.grads.items():
-                if losses:
-                    total += grads[name]
-                else:
-                    total[...] = grads[name]
-            losses.append(piece_losses)
-
+        losses = list(self.gradients([cut.piece for cut in cuts]))
         norm = np.sqrt(np.einsum("i,i->", self.flat_grads, self.flat_grads))
         factor = self.recipe.clip_norm / max(float(norm), self.recipe.clip_norm)
         settings = self.recipe.adamw_settings(step)
@@ -50,6 +42,17 @@ class ThreadedTrainer(Trainer):
         share_out = self.threads.map if len(starts) > 1 else map
         list(share_out(lambda start: self._update(start, factor, settings), starts))
         return lambda: self.report(batch, cuts, losses, norm)
+
+    def gradients(self, parts: list[Piece]) -> Iterator[Losses]:
+        """Fill `flat_grads`, always summing in the order of the pieces, whichever thread finishes first."""
+        work = partial(loss_and_gradients, self.ops, self.recipe.model_config, self.weights)
+        for index, (losses, grads) in enumerate(self.threads.map(work, parts)):
+            for name, total in self.grads.items():
+                if index:
+                    total += grads[name]
+                else:
+                    total[...] = grads[name]
+            yield losses
 
     def _update(self, first: int, clip_factor: float, settings: adamw.Settings) -> None:
         """`adamw.update`, with clipping and the bias corrections folded into its constants."""

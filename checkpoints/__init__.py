@@ -1,0 +1,1 @@
+"""The shipped models. This file lets them be installed as `tinyarith.checkpoints`."""

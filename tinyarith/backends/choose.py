@@ -1,0 +1,44 @@
+"""From the flags --device, --table and --precision to a back end."""
+
+import importlib.util
+import logging
+
+from tinyarith.backends.cpu.backend import CpuBackend
+from tinyarith.errors import InputError
+from tinyarith.training.backend import Backend
+
+DEVICES = ("auto", "cpu", "gpu")
+TABLES = ("fast", "reference")
+PRECISIONS = ("auto", "bf16", "fp16", "float32")
+log = logging.getLogger(__name__)
+
+
+def choose_backend(
+    device: str = "auto",
+    table: str = "fast",
+    precision: str = "auto",
+    threads: int | None = None,
+    fallback: bool = True,
+    processes: bool = False,
+) -> Backend:
+    """`processes` lets the CPU use worker processes, for which a script needs a `__main__` guard."""
+    for name, value, choices in (("device", device, DEVICES), ("table", table, TABLES), ("precision", precision, PRECISIONS)):
+        if value not in choices:
+            raise InputError(f"unknown --{name} {value!r}: choose from {', '.join(choices)}")
+    if threads is not None and not 1 <= threads <= 1024:
+        raise InputError(f"--threads must be from 1 to 1024, not {threads}")
+
+    if device == "gpu" or (device == "auto" and importlib.util.find_spec("cupy")):
+        from tinyarith.backends.gpu.backend import GpuBackend
+        from tinyarith.backends.gpu.probe import NoGpuError, find_gpu
+
+        try:
+            return GpuBackend(find_gpu(), table, precision)
+        except NoGpuError as error:
+            if device == "gpu" and not fallback:
+                raise InputError(f"no usable GPU: {error}") from None
+            if device == "gpu":
+                log.warning(f"no usable GPU: {error}. Running on NumPy instead")
+    if precision in ("bf16", "fp16"):
+        log.warning(f"--precision {precision} is for a GPU: the CPU computes in float32")
+    return CpuBackend(threads, processes) if table == "fast" else Backend()

@@ -1,0 +1,1 @@
+"""The classroom: auditing a training step, and practice at writing its ops."""

@@ -1,0 +1,64 @@
+"""Flags that several commands take."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from tinyarith.backends.choose import DEVICES, TABLES, choose_backend
+from tinyarith.cli.runner import Arguments, Parser
+from tinyarith.errors import InputError
+from tinyarith.evaluation.model import Model
+from tinyarith.training.backend import Backend
+from tinyarith.training.checkpoint import Checkpoint, load_checkpoint
+from tinyarith.training.presets import format_file
+
+
+def add_json(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document, and nothing else")
+
+
+def add_device(parser: Parser) -> None:
+    group = parser.add_argument_group("where to compute")
+    group.add_argument("--device", choices=DEVICES, help="default: auto, a GPU if there is a usable one")
+    group.add_argument("--no-fallback", action="store_true", help="with --device gpu, fail if there is none")
+    group.add_argument("--table", choices=TABLES, help="fast (default), or the readable ops on either device")
+    group.add_argument("--threads", type=int, metavar="N", help="CPU cores to use (default: all)")
+    group.add_argument("--ops", type=Path, metavar="FOLDER", help="use the ops written in a practice folder")
+
+
+def add_checkpoint(parser: Parser) -> None:
+    parser.add_argument("--checkpoint", metavar="MODEL", help="a file, a run folder or a shipped model's name")
+    parser.add_argument("--format", metavar="FILE.py", help="your own format, if the model was trained on one")
+
+
+def backend_from(args: Arguments, **defaults: Any) -> Backend:
+    if args.ops:
+        from tinyarith.classroom.student_backend import StudentBackend
+
+        if args.device == "gpu":
+            raise InputError("--ops runs a student's NumPy code, so it cannot go with --device gpu")
+        return StudentBackend.from_folder(args.ops)
+    given = {name: getattr(args, name, None) for name in ("device", "table", "precision", "threads")}
+    chosen = defaults | {name: value for name, value in given.items() if value is not None}
+    return choose_backend(**chosen, fallback=not args.no_fallback, processes=True)
+
+
+def checkpoint_from(args: Arguments) -> Checkpoint:
+    checkpoint = load_checkpoint(args.checkpoint, format_file(args.format))
+    if args.format and not args.format.endswith(".py") and args.format != checkpoint.recipe.format:
+        raise InputError(f"this model writes the format {checkpoint.recipe.format}, not {args.format}")
+    if any(name.startswith("block.") for name in checkpoint.recipe.own_ops) and not getattr(args, "ops", None):
+        logging.getLogger(__name__).warning("this model was trained with a block of your own: pass --ops again")
+    return checkpoint
+
+
+def model_from(args: Arguments, **defaults: Any) -> Model:
+    return Model(checkpoint_from(args), backend_from(args, **defaults))
+
+
+def check_writable(path: Path) -> None:
+    """Before long work, so that its result is not lost for want of a folder."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, and the name of a file is needed")
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent} to write {path.name} into")

@@ -1,0 +1,29 @@
+"""Results on stdout, for a person or as JSON."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from tinyarith.training.scoring import Score, percent
+
+SHOWN = 20
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, allow_nan=False))
+
+
+def print_score(title: str, score: Score) -> None:
+    print(f"{title}: {score.correct:,} of {score.total:,} right ({percent(score.correct, score.total, 3)})")
+    if len(score.by_op()) > 1:
+        for op, (correct, total) in score.by_op().items():
+            print(f"  {op:<2} {correct:>9,} of {total:>9,}  {percent(correct, total, 3):>8}")
+
+
+def print_some(title: str, lines: Sequence[str], count: int, shown: int = SHOWN) -> None:
+    if count:
+        print(f"{title} ({count:,}):")
+        for line in lines[:shown]:
+            print(f"  {line}")
+    if count > shown:
+        print(f"  and {count - shown:,} more: --json lists them")

@@ -1,0 +1,72 @@
+"""The two tasks, built from the settings of a recipe."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tinyarith.data import operands, splits
+from tinyarith.data.five_ops import FORMATS, FiveOps
+from tinyarith.data.format import Format
+from tinyarith.data.long_multiplication import MULTIPLY_FORMATS, LongMultiplication
+from tinyarith.data.multiply import Multiply, all_widths, parse_scripts
+from tinyarith.data.problems import Problem
+from tinyarith.data.task import Task
+from tinyarith.data.user_format import FormatFile, UserFormat
+from tinyarith.data.widths import Width, parse_widths
+from tinyarith.errors import InputError
+
+
+def five_ops(format: str, format_file: FormatFile | None, **settings: Any) -> FiveOps:
+    if not _is_users(format, format_file, "five-ops", tuple(FORMATS)):
+        return FiveOps(FORMATS[format], **settings)
+    assert format_file
+    samples = [*operands.boundary_cases(), *splits.problems_at(np.arange(0, splits.PROBLEM_COUNT, 2503))]
+    return FiveOps(UserFormat(format_file, samples, padded=True), **settings)
+
+
+def multiply(
+    format: str, format_file: FormatFile | None, digits: str, scripts: str, sub_skill: str, **settings: Any
+) -> Multiply:
+    if settings["split"] == "reference":
+        raise InputError("--split reference is for --task five-ops only: choose mirror or ordered")
+    widths, weights = parse_widths(digits), parse_scripts(scripts)
+    easier = parse_widths(sub_skill, "--sub-skill") if sub_skill else ()
+    trained = all_widths(widths, settings["mirrored"], easier)
+    chosen: Format
+    if not _is_users(format, format_file, "multiply", MULTIPLY_FORMATS):
+        chosen = LongMultiplication(format, trained, tuple(weights))
+    elif list(weights) != ["ascii"]:
+        raise InputError("a format of your own writes its own digits, so it cannot go with --scripts")
+    else:
+        assert format_file
+        chosen = UserFormat(format_file, _multiply_samples(trained), padded=False)
+    return Multiply(chosen, widths, weights, sub_skill=easier, **settings)
+
+
+BUILDERS: dict[str, Callable[..., Task]] = {"five-ops": five_ops, "multiply": multiply}
+SETTINGS = {
+    "five-ops": ("op_probs", "operands", "largest_operand", "edge_case_prob"),
+    "multiply": ("digits", "scripts", "pool", "hold_out_digit", "mirrored", "sub_skill", "sub_skill_share"),
+}
+
+
+def _is_users(format: str, file: FormatFile | None, task: str, known: tuple[str, ...]) -> bool:
+    if format.endswith(".py"):
+        if file is None:
+            raise InputError(f"it was trained on a format of your own: pass --format {format} again")
+        return True
+    if file is not None:
+        raise InputError(f"it was trained on the built-in format {format}, so --format {file.name} has no use")
+    if format not in known:
+        raise InputError(f"--task {task} has no format {format!r}: choose from {', '.join(known)} or a .py file")
+    return False
+
+
+def _multiply_samples(widths: tuple[Width, ...]) -> list[Problem]:
+    wider = Width(max(n for n, _ in widths) + 1, max(m for _, m in widths) + 1)
+    samples = []
+    for width in (*widths, wider):
+        count = min(width.count, max(20, 1000 // len(widths)))
+        samples += [width.largest(), *width.problems_at(np.arange(count))]
+    return samples

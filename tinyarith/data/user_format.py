@@ -1,0 +1,124 @@
+"""A format from a user's own file, which defines `working(a, op, b)` and `read(op, written)`."""
+
+import hashlib
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tinyarith.data.batch import Batch, Prompts, Role
+from tinyarith.data.format import Format, Step
+from tinyarith.data.long_multiplication import SPARE_POSITIONS
+from tinyarith.data.problems import Problem, Problems
+from tinyarith.data.scripts import END, START
+from tinyarith.data.tokenizer import Tokenizer
+from tinyarith.errors import InputError
+from tinyarith.text_files import read_text
+
+LONGEST_WORKING = 2000
+
+
+@dataclass(frozen=True)
+class FormatFile:
+    """Holds the source, so that a worker on another machine needs no copy of the file."""
+
+    name: str
+    source: str
+
+    @classmethod
+    def read(cls, path: Path) -> "FormatFile":
+        return cls(path.name, read_text(path))
+
+
+class UserFormat(Format):
+    """The prompt is ours, so that no arithmetic can hide in it. Making one checks its round trip."""
+
+    def __init__(self, file: FormatFile, samples: Iterable[Problem], padded: bool) -> None:
+        self.name, self.padded = file.name, padded
+        namespace: dict[str, Any] = {"__name__": "user_format"}
+        self._call("running it", lambda: exec(compile(file.source, file.name, "exec"), namespace))
+        for function in ("working", "read"):
+            if not callable(namespace.get(function)):
+                raise InputError(f"{self.name} defines no function `{function}`: see `examples --template`")
+        self._working, self._read = namespace["working"], namespace["read"]
+
+        lines = [(self.prompt(problem), self._round_trip(problem)) for problem in samples]
+        text = "".join(prompt + working for prompt, working in lines)
+        self.tokenizer = Tokenizer("0123456789" + "".join(sorted(set(text) - set("0123456789"))))
+        self.fingerprint = hashlib.sha256(text.encode("utf-8")).hexdigest()[:16]  # of what the file does
+        self.shortest_prompt = min(len(prompt) for prompt, _ in lines)
+        self.longest_working = max(len(working) for _, working in lines) + SPARE_POSITIONS
+        self.longest_line = max(len(prompt) for prompt, _ in lines) + self.longest_working
+        self.max_length = self.longest_line + SPARE_POSITIONS
+
+    def prompt(self, problem: Problem) -> str:
+        a, op, b, _ = problem
+        return START + (f"{a:03}{op[0]}{b:03}=" if self.padded else f"{a}{op}{b}=")
+
+    def steps(self, problem: Problem, written: str = "") -> list[Step]:
+        text = self._call(f"working({problem})", lambda: self._working(*problem[:3]))
+        if not isinstance(text, str) or START in text or END in text or len(text) > LONGEST_WORKING:
+            raise InputError(
+                f"{self.name}: the working for {problem} must be a string of at most {LONGEST_WORKING} "
+                f"characters, without {START} or {END}"
+            )
+        return [Step("working", text + END)]
+
+    def read(self, op: str, written: str) -> int | None:
+        text, ended, _ = written.partition(END)
+        try:
+            answer = self._read(op, text) if ended else None
+        except Exception:  # a model can write anything, and what cannot be read is a wrong answer
+            return None
+        return answer if isinstance(answer, int) else None
+
+    def show(self, text: str) -> str:
+        return text.removeprefix(START).partition(END)[0]
+
+    def lay_out(self, problem: Problem, written: str) -> list[str]:
+        return []
+
+    def encode(self, problems: Problems, rng: np.random.Generator | None = None) -> Batch:
+        lines = [(self.prompt(problem), self.working(problem)) for problem in problems]
+        lengths = np.array([len(prompt) + len(working) for prompt, working in lines])
+        tokens = np.zeros((len(lines), lengths.max()), np.int32)
+        roles = np.full(tokens.shape, Role.GIVEN, np.int8)
+        for row, (prompt, working) in enumerate(lines):
+            if len(working) > self.longest_working:
+                raise InputError(f"{self.name}: the working after {prompt[1:]} is far longer than its others")
+            tokens[row, : lengths[row]] = self.tokenizer.encode(prompt + working)
+            roles[row, len(prompt) : lengths[row]] = Role.STEP
+        return Batch(tokens, roles, lengths)
+
+    def prompts(self, problems: Problems) -> list[Prompts]:
+        prompts = [self.tokenizer.encode(self.prompt(problem)) for problem in problems]
+        lengths = np.array([len(prompt) for prompt in prompts])
+        groups = [np.flatnonzero(lengths == length) for length in sorted(set(lengths.tolist()))]
+        return [Prompts(rows, np.array([prompts[row] for row in rows]), self.longest_working) for rows in groups]
+
+    def _round_trip(self, problem: Problem) -> str:
+        working = self.working(problem)
+        answer = self._call(f"read({working[:-1]!r})", lambda: self._read(problem.op, working[:-1]))
+        if not isinstance(answer, int) or answer != problem.answer:
+            raise InputError(
+                f"{self.name} fails its round trip: for {problem} it writes {working[:-1]!r} "
+                f"and reads back {answer!r}, not {problem.answer}"
+            )
+        if Counter(str(abs(answer))) - Counter(working):
+            raise InputError(
+                f"{self.name}: the working for {problem} does not hold the digits of {answer}, "
+                "so `read` does arithmetic that the model should do"
+            )
+        return working
+
+    def _call(self, what: str, function: Callable[[], Any]) -> Any:
+        try:
+            return function()
+        except Exception as error:
+            lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == self.name]
+            where = f", line {lines[-1]}" if lines else ""
+            raise InputError(f"{self.name}{where}: {what} raised {type(error).__name__}: {error}") from None

@@ -1,0 +1,93 @@
+"""Scoring a model on a user's file, in memory that does not grow with the file."""
+
+import itertools
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tinyarith.data.problem_files import Entry, entries
+from tinyarith.data.problems import Problem, Problems
+from tinyarith.data.reader import read_label, shorten
+from tinyarith.errors import InputError
+from tinyarith.evaluation.model import CHUNK, Model
+from tinyarith.evaluation.report import LISTED, Report
+from tinyarith.training.progress import progress_bar
+
+
+@dataclass
+class Remarks:
+    """Lines of a file, each with a reason."""
+
+    listed: list[tuple[int, str]] = field(default_factory=list)
+    count: int = 0
+
+    def add(self, line: int, reason: str) -> None:
+        self.count += 1
+        if self.count <= LISTED:
+            self.listed.append((line, reason))
+
+    def to_json(self) -> list[dict[str, Any]]:
+        return [{"line": line, "reason": reason} for line, reason in self.listed]
+
+
+@dataclass
+class FileReport(Report):
+    skipped: Remarks = field(default_factory=Remarks)
+    mislabelled: Remarks = field(default_factory=Remarks)
+    repeats: int = 0
+    training_side: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {
+            "skipped": self.skipped.to_json(),
+            "skipped_count": self.skipped.count,
+            "mislabelled": self.mislabelled.to_json(),
+            "mislabelled_count": self.mislabelled.count,
+            "repeats": self.repeats,
+            "training_side": self.training_side,
+        }
+
+
+def score_file(model: Model, path: Path, progress: bool = False) -> FileReport:
+    report = FileReport()
+    accepted = filter(None, (take_entry(model, entry, report) for entry in entries(path)))
+    # A database with no name lives in a temporary file, so the problems seen so far take no memory.
+    with closing(sqlite3.connect("")) as seen, progress_bar(None, "scoring", "problem", progress, leave=False) as bar:
+        seen.execute("CREATE TABLE seen (problem TEXT PRIMARY KEY) WITHOUT ROWID")
+        while chunk := list(itertools.islice(accepted, CHUNK)):
+            problems = Problems.of(chunk)
+            report.add(problems, model.solver.answer(problems, bar.update))
+            new = seen.executemany("INSERT OR IGNORE INTO seen VALUES (?)", ([str(p)] for p in chunk)).rowcount
+            report.repeats += len(chunk) - new
+            held_out = model.task.is_held_out(problems)
+            report.training_side += sum(map(model.task.is_familiar, itertools.compress(chunk, ~held_out)))
+    if not report.score.total:
+        raise nothing_to_score(str(path), report.skipped)
+    return report
+
+
+def take_entry(model: Model, entry: Entry, report: FileReport) -> Problem | None:
+    """The entry's problem if the model can be asked it. What is amiss goes into the report."""
+    try:
+        if isinstance(entry.content, str):
+            raise InputError(entry.content)
+        problem, label = model.accept(entry.content.problem), entry.content.label
+    except InputError as error:
+        report.skipped.add(entry.line, str(error))
+        return None
+    try:
+        fault = "" if read_label(label) in (None, problem.answer) else "is wrong"
+    except InputError as error:
+        fault = str(error)
+    if fault:
+        report.mislabelled.add(entry.line, f"the answer {shorten(label)} {fault}: {problem} is {problem.answer}")
+    return problem
+
+
+def nothing_to_score(name: str, skipped: Remarks) -> InputError:
+    if not skipped.count:
+        return InputError(f"{name} holds no problem: it is empty, or has only a header")
+    line, reason = skipped.listed[0]
+    return InputError(f"{name} holds no problem for this model: {skipped.count:,} skipped, as line {line}: {reason}")

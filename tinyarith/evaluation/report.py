@@ -1,0 +1,28 @@
+"""A score, with the problems that were missed."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tinyarith.data.problems import Mask, Problems
+from tinyarith.training.scoring import Answers, Miss, Score
+
+LISTED = 50_000  # entries in any one list of a report. Counts go on beyond it.
+
+
+@dataclass
+class Report:
+    score: Score = field(default_factory=Score)
+    wrong: list[Miss] = field(default_factory=list)
+
+    def add(self, problems: Problems, answers: Answers) -> Mask:
+        """Mark some answers, and return which were right."""
+        right = answers.right(problems)
+        self.score.add(problems.op, right)
+        rows = np.flatnonzero(~right)[: LISTED - len(self.wrong)]
+        self.wrong += [Miss(problem, answers.value(row)) for row, problem in zip(rows, problems[rows], strict=True)]
+        return right
+
+    def to_json(self) -> dict[str, Any]:
+        return self.score.to_json() | {"wrong": [miss.to_json() for miss in self.wrong]}

@@ -1,0 +1,71 @@
+"""Print training text, one problem a line: for the problems given, or for one side of a split."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+
+from tinyarith.cli import options, recipe_flags
+from tinyarith.cli.printing import print_json
+from tinyarith.cli.recipe_flags import DATA, SPLIT
+from tinyarith.cli.runner import Arguments, Parser, run_command
+from tinyarith.data.long_multiplication import MULTIPLY_FORMATS
+from tinyarith.data.problems import Problem
+from tinyarith.data.reader import read_problem
+from tinyarith.data.widths import MOST_DIGITS, Width
+from tinyarith.errors import InputError
+from tinyarith.training.presets import make_recipe
+from tinyarith.training.recipe import Recipe
+
+MOST_LINES = 5_000_000
+
+
+def build_parser() -> Parser:
+    parser = Parser("tinyarith examples", __doc__)
+    parser.add_argument("problems", nargs="*", metavar="PROBLEM")
+    parser.add_argument("--split", choices=("train", "validation"), default="train", help="which side to list")
+    parser.add_argument("--limit", type=int, default=10, metavar="N", help="lines to list (default: 10)")
+    parser.add_argument("--checkpoint", metavar="MODEL", help="take the task and format from this model")
+    parser.add_argument("--template", action="store_true", help="print a starting point for a format of your own")
+    options.add_json(parser)
+    recipe_flags.add_recipe_flags(parser, {"the data": DATA})
+    return parser
+
+
+def command(args: Arguments) -> None:
+    if args.template:
+        print(files("tinyarith.data").joinpath("format_template.py").read_text("utf-8"), end="")
+        return
+    if not 0 <= args.limit <= MOST_LINES:
+        raise InputError(f"--limit must be from 0 to {MOST_LINES:,}, not {args.limit}")
+    typed = [read_problem(text) for text in args.problems]
+    task = _recipe(args, typed).data
+    problems: Iterable[Problem] = [task.accept(problem) for problem in typed]
+    if not typed:
+        problems = (task.training_side if args.split == "train" else task.held_out)(args.limit)
+    lines = (task.format.show(task.format.text(problem)) for problem in problems)
+    if args.json:
+        print_json({"examples": list(lines)})
+    else:
+        for line in lines:
+            print(line)
+
+
+def _recipe(args: Arguments, typed: list[Problem]) -> Recipe:
+    settings = recipe_flags.given_settings(args, DATA.keys() - SPLIT.keys())
+    if args.checkpoint:
+        if args.preset or settings.keys() - {"format"}:
+            raise InputError("--checkpoint brings its own data settings, so it cannot go with others")
+        return options.checkpoint_from(args).recipe
+    if typed and (args.task == "multiply" or args.format in MULTIPLY_FORMATS):
+        widths = [Width(*(min(side, MOST_DIGITS) for side in Width.of(problem))) for problem in typed]
+        settings.setdefault("digits", ",".join(map(str, widths)))
+        settings.setdefault("scripts", ",".join(sorted({problem.script for problem in typed})))
+    return make_recipe(args.preset, **settings)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(build_parser(), command, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""The lab: analyses of trained models, the studies, and the page for a browser."""

@@ -1,0 +1,103 @@
+"""Train a model, or go on with a run that was stopped."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from tinyarith.backends.choose import PRECISIONS
+from tinyarith.cli import options, recipe_flags
+from tinyarith.cli.printing import print_json, print_score
+from tinyarith.cli.recipe_flags import DATA, MODEL, SPLIT, TRAINING
+from tinyarith.cli.runner import Arguments, Parser, run_command
+from tinyarith.errors import InputError
+from tinyarith.model.weights import count_parameters
+from tinyarith.training.backend import Backend
+from tinyarith.training.checkpoint import load_checkpoint
+from tinyarith.training.presets import format_file, make_recipe
+from tinyarith.training.progress import duration
+from tinyarith.training.recipe import flag
+from tinyarith.training.run import Outcome, begin, run
+from tinyarith.training.run_folder import RunFolder, check_name
+from tinyarith.training.state import RunState
+
+_SETTINGS = [*DATA, *SPLIT, *MODEL, *TRAINING]
+
+
+def build_parser() -> Parser:
+    parser = Parser("tinyarith train", __doc__)
+    parser.add_argument("--run-name", metavar="NAME", help="the run's folder (default: a fresh name)")
+    parser.add_argument("--runs-dir", type=Path, metavar="FOLDER", help="where it goes (default: runs)")
+    parser.add_argument("--resume", type=Path, metavar="RUN_FOLDER", help="go on from this run's last save")
+    parser.add_argument("--init-params", metavar="FILE", help="start from this model's weights")
+    parser.add_argument("--precision", choices=PRECISIONS, help="on a GPU (auto: bf16, or fp16 on a T4)")
+    options.add_json(parser)
+    recipe_flags.add_recipe_flags(parser, {"the data": DATA | SPLIT, "the model": MODEL, "training": TRAINING})
+    options.add_device(parser)
+    return parser
+
+
+def command(args: Arguments) -> None:
+    outcome = _resume(args) if args.resume else _start(args)
+    if args.json:
+        print_json(outcome.to_json())
+        return
+    summary = outcome.to_json()
+    print(f"{summary['steps']:,} steps on {summary['examples']:,} examples in {duration(outcome.seconds)}")
+    if outcome.score.total:
+        print_score("held-out problems", outcome.score)
+    print(f"saved {outcome.path}")
+
+
+def _start(args: Arguments) -> Outcome:
+    runs = args.runs_dir or Path("runs")
+    if args.run_name is not None:
+        check_name(runs, args.run_name)
+    settings = recipe_flags.given_settings(args, _SETTINGS)
+    backend = options.backend_from(args)
+    recipe = make_recipe(args.preset, **settings, init_params=args.init_params, own_ops=backend.own_ops)
+    start = load_checkpoint(args.init_params, recipe.format_file) if args.init_params else None
+    state = begin(recipe, backend, start)
+    with closing(RunFolder.create(runs, args.run_name, state)) as folder:
+        _announce(state, backend, folder)
+        return run(state, backend, folder)
+
+
+def _resume(args: Arguments) -> Outcome:
+    folder, state = RunFolder.reopen(args.resume, format_file(args.format))
+    with closing(folder):
+        settings = recipe_flags.given_settings(args, [*_SETTINGS, "preset", "init_params"])
+        if state.recipe.format_file:
+            del settings["format"]  # its text has been checked, and the file may have any name
+        state.recipe = state.recipe.resumed_with(settings)
+        place = args.resume.resolve()
+        for name, given, has in (
+            ("run_name", args.run_name, place.name),
+            ("runs_dir", args.runs_dir and args.runs_dir.resolve(), place.parent),
+        ):
+            if given not in (None, has):
+                raise InputError(f"{flag(name)} {given} contradicts the run being resumed, which has {has}")
+        backend = options.backend_from(args, **state.options)
+        if backend.own_ops != state.recipe.own_ops:
+            wanted = ", ".join(state.recipe.own_ops) or "none"
+            raise InputError(f"--ops contradicts the run being resumed, whose own ops are: {wanted}")
+        _announce(state, backend, folder)
+        return run(state, backend, folder, resumed=True)
+
+
+def _announce(state: RunState, backend: Backend, folder: RunFolder) -> None:
+    recipe = state.recipe
+    print(
+        f"{folder.path}: {count_parameters(recipe.model_config):,} parameters, format {recipe.format}, "
+        f"{recipe.max_steps:,} steps of {recipe.batch_size:,}{f', from step {state.step:,}' if state.step else ''}, "
+        f"on {backend.description}",
+        file=sys.stderr,
+    )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(build_parser(), command, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

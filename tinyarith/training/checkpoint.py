@@ -1,0 +1,84 @@
+"""A checkpoint: one file with a model's weights and the recipe that made them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tinyarith import checkpoints
+from tinyarith.data.user_format import FormatFile
+from tinyarith.errors import InputError
+from tinyarith.model.tensor_file import read_tensors, write_tensors
+from tinyarith.model.weights import Weights, count_parameters, shapes
+from tinyarith.training.recipe import Recipe, flag
+
+MODEL_FILE = "model.safetensors"
+BEST_SHIPPED = "exact"
+_SHIPPED = Path(checkpoints.__file__).parent
+
+
+class Checkpoint(NamedTuple):
+    recipe: Recipe
+    weights: Weights
+    step: int = 0
+
+    def save(self, path: Path) -> None:
+        write_tensors(path, self.weights, {"recipe": self.recipe.to_json(), "step": str(self.step)})
+
+
+def shipped_models() -> list[str]:
+    return sorted(path.stem for path in _SHIPPED.glob("*.safetensors"))
+
+
+def locate(name: str | Path | None) -> Path:
+    """The file behind the name of a file, of a run folder or of a shipped model."""
+    path = Path(name or BEST_SHIPPED)
+    if name and path.is_file():
+        return path
+    if name and (path / MODEL_FILE).is_file():
+        return path / MODEL_FILE
+    if str(path) in shipped_models():
+        return _SHIPPED / f"{path}.safetensors"
+    if path.is_dir():
+        raise InputError(f"{path} is a folder with no {MODEL_FILE} in it")
+    raise InputError(f"{path} is no file, run folder or shipped model ({', '.join(shipped_models())})")
+
+
+def load_checkpoint(name: str | Path | None = None, format_file: FormatFile | None = None) -> Checkpoint:
+    path = locate(name)
+    weights, metadata = read_tensors(path)
+    recipe, step = read_header(path, metadata, format_file)
+    check_weights(path, recipe, weights)
+    return Checkpoint(recipe, weights, step)
+
+
+def read_header(path: Path, metadata: dict[str, str], format_file: FormatFile | None) -> tuple[Recipe, int]:
+    if "recipe" not in metadata or not metadata.get("step", "").isdecimal():
+        raise InputError(f"{path} holds tensors but no recipe, so it is not a model")
+    try:
+        return Recipe.from_json(metadata["recipe"], format_file), int(metadata["step"])
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def check_weights(path: Path, recipe: Recipe, weights: Weights) -> None:
+    config = recipe.model_config
+    fits = sum(weight.size for weight in weights.values()) == count_parameters(config)
+    if not fits or {name: weight.shape for name, weight in weights.items()} != shapes(config):
+        raise InputError(f"{path} does not hold just the weights of its recipe: is it a {MODEL_FILE}?")
+    if not all(weight.dtype == np.float32 and np.isfinite(weight).all() for weight in weights.values()):
+        raise InputError(f"{path} holds weights that are not finite float32 numbers")
+
+
+def check_fit(start: Checkpoint, recipe: Recipe) -> None:
+    """Whether a run of `recipe` can start from these weights."""
+    for setting in ("task", "layers", "width", "heads", "positions", "rope_base"):
+        has, wanted = getattr(start.recipe, setting), getattr(recipe, setting)
+        if has != wanted:
+            raise InputError(f"--init-params does not fit: it has {flag(setting)} {has}, and this run {wanted}")
+    vocabularies = {each.data.format.tokenizer.vocabulary for each in (start.recipe, recipe)}
+    if len(vocabularies) > 1 or shapes(start.recipe.model_config) != shapes(recipe.model_config):
+        raise InputError(
+            f"--init-params does not fit: its format, {start.recipe.format}, has other tokens or "
+            "another number of positions than this run needs"
+        )

@@ -1,0 +1,45 @@
+"""About how much memory a run needs, so that one that cannot fit is refused before it allocates."""
+
+import ctypes
+import os
+import sys
+
+from tinyarith.errors import InputError
+from tinyarith.model.config import ModelConfig
+from tinyarith.model.weights import count_parameters
+from tinyarith.training.recipe import Recipe
+
+COPIES = 12  # of the weights: AdamW's two averages, gradients, and all of it again while it is saved
+BYTES_PER_TOKEN = 48  # for a batch's ids, masks and losses
+
+
+def activations_per_token(config: ModelConfig, length: int) -> int:
+    """Numbers that a forward pass keeps for the backward pass, with room for the gradients in flight."""
+    return (config.layers + 1) * (18 * config.width + config.heads * length)
+
+
+def piece_bytes(recipe: Recipe, piece_tokens: int) -> int:
+    """What each piece in flight costs: its activations and its own gradients."""
+    config, length = recipe.model_config, recipe.data.format.longest_line
+    tokens = min(recipe.batch_size * length, max(piece_tokens, length))
+    return 4 * (tokens * activations_per_token(config, length) + count_parameters(config))
+
+
+def check_memory(recipe: Recipe, piece_tokens: int) -> None:
+    parameters = count_parameters(recipe.model_config)
+    model = 4 * COPIES * parameters + piece_bytes(recipe, piece_tokens)
+    batch = BYTES_PER_TOKEN * recipe.batch_size * recipe.data.format.longest_line
+    if model + batch > (memory := physical_memory()):
+        cause = f"--batch-size {recipe.batch_size:,}" if batch > model else f"a model of {parameters:,} parameters"
+        raise InputError(
+            f"{cause} needs about {(model + batch) / 1e9:,.1f} GB of memory, "
+            f"and this machine has {memory / 1e9:.1f} GB"
+        )
+
+
+def physical_memory() -> int:
+    if sys.platform == "win32":
+        kilobytes = ctypes.c_ulonglong(2**50)  # left as it is where Windows cannot tell
+        ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kilobytes))
+        return 1024 * (kilobytes.value or 2**50)
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

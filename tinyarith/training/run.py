@@ -1,0 +1,179 @@
+"""A whole run: the loop, with a folder to save into, a progress bar, Ctrl-C and the final score."""
+
+import logging
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tinyarith.errors import DivergedError, InputError, StoppedError
+from tinyarith.model.weights import count_parameters
+from tinyarith.training import loop
+from tinyarith.training.backend import Backend
+from tinyarith.training.checkpoint import MODEL_FILE, Checkpoint, check_fit
+from tinyarith.training.curves import draw_curves
+from tinyarith.training.footprint import check_memory
+from tinyarith.training.progress import TrainingProgress, progress_bar
+from tinyarith.training.recipe import Recipe
+from tinyarith.training.run_folder import CURVES_FILE, Metrics, RunFolder
+from tinyarith.training.scoring import Score, Solver, note_shortfall
+from tinyarith.training.state import RunState
+
+REDRAW_SECONDS = 60
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    checkpoint: Checkpoint
+    score: Score
+    metrics: list[Metrics]
+    seconds: float
+    device: str
+    path: Path | None = None
+    resumed_from: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        recipe, _, step = self.checkpoint
+        return {
+            "parameters": count_parameters(recipe.model_config),
+            "steps": step,
+            "examples": step * recipe.batch_size,
+            "seconds": round(self.seconds, 2),
+            "device": self.device,
+            "checkpoint": self.path and str(self.path),
+            "resumed_from": self.resumed_from,
+        } | self.score.to_json()
+
+
+def begin(recipe: Recipe, backend: Backend, start: Checkpoint | None = None) -> RunState:
+    """The state at step 0. Whatever can be known to fail does so here, before anything is written."""
+    if start:
+        check_fit(start, recipe)
+        if (start.recipe.split, start.recipe.held_out_share) != (recipe.split, recipe.held_out_share):
+            log.warning("--init-params was trained on another split, so it has seen problems held out here")
+    elif recipe.preset == "reference-finetune":
+        raise InputError("--preset reference-finetune needs --init-params, the model of a reference run")
+    check_memory(recipe, backend.host_piece_tokens)
+    if not recipe.data.training_side(1):
+        raise InputError("every problem is held out: lower --held-out-share")
+    if recipe.target_accuracy is not None and not recipe.data.monitor_set(1):
+        raise InputError("there are too few held-out problems to judge --target-accuracy by")
+    state = RunState.fresh(recipe, start.weights if start else None)
+    state.options = backend.options
+    return state
+
+
+def run(
+    state: RunState,
+    backend: Backend,
+    folder: RunFolder | None = None,
+    callback: Callable[[Metrics], object] | None = None,
+    progress: bool = True,
+    resumed: bool = False,
+) -> Outcome:
+    resumed_from = state.step if resumed else None
+    rows = folder.rewind_metrics(state.step) if folder else []
+    if folder and state.finished:
+        folder.save(state)  # the run may have been killed between its last two files
+    if not state.finished:
+        state.options = backend.options
+        _train(state, backend, folder, rows, callback, progress)
+    if folder:
+        draw_curves(rows, folder.path / CURVES_FILE)
+    score = _final_score(state, backend, progress)
+    path = folder.path / MODEL_FILE if folder else None
+    return Outcome(state.checkpoint, score, rows, state.seconds, backend.device, path, resumed_from)
+
+
+def _train(
+    state: RunState,
+    backend: Backend,
+    folder: RunFolder | None,
+    rows: list[Metrics],
+    callback: Callable[[Metrics], object] | None,
+    progress: bool,
+) -> None:
+    saved_step, drawn_at = state.step, time.monotonic()
+
+    def on_metrics(row: Metrics) -> None:
+        rows.append(row)
+        display.on_metrics(row)
+        if folder:
+            folder.log(row)
+        if callback:
+            callback(row)
+
+    def save(state: RunState) -> None:
+        nonlocal saved_step, drawn_at
+        if folder:
+            folder.save(state)
+            saved_step = state.step
+            if time.monotonic() - drawn_at > REDRAW_SECONDS:
+                draw_curves(rows, folder.path / CURVES_FILE)
+                drawn_at = time.monotonic()
+
+    def kept() -> str:
+        return f"; {folder.path} keeps step {saved_step}" if folder else ""
+
+    try:
+        with closing(TrainingProgress(state, backend.device, progress)) as display, _ctrl_c(folder) as pressed:
+            loop.train(state, backend, loop.Hooks(display.on_step, on_metrics, save, pressed.is_set))
+    except DivergedError as error:
+        if folder:
+            draw_curves(rows, folder.path / CURVES_FILE)
+        raise DivergedError(f"{error}{kept()}. Try a lower --learning-rate") from None
+    except OSError as error:
+        raise InputError(f"cannot write to the run folder ({error.strerror or error}){kept()}") from None
+    if folder and pressed.is_set():
+        raise StoppedError(f"stopped and saved at step {state.step}. Go on with: {_resume_command(folder, state)}")
+
+
+def _final_score(state: RunState, backend: Backend, progress: bool) -> Score:
+    recipe = state.recipe
+    if not recipe.final_exact_n:
+        return Score()
+    # Problems that had a say in when to stop must have none in the score.
+    choose = recipe.data.held_out if recipe.target_accuracy is None else recipe.data.final_set
+    problems = choose(recipe.final_exact_n)
+    if progress:
+        note_shortfall(len(problems), recipe.final_exact_n)
+    with progress_bar(len(problems), "scoring", "problem", progress, leave=False) as bar:
+        return Solver.of(backend, recipe, state.tensors.weights).score(problems, bar.update)[0]
+
+
+@contextmanager
+def _ctrl_c(folder: RunFolder | None) -> Iterator[threading.Event]:
+    """The first Ctrl-C lets the step finish, so that no update is left half done. A second stops at once."""
+    pressed = threading.Event()
+    if folder is None or threading.current_thread() is not threading.main_thread():
+        yield pressed
+        return
+
+    def on_signal(*_: object) -> None:
+        if pressed.is_set():
+            raise KeyboardInterrupt
+        pressed.set()
+
+    before = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield pressed
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _resume_command(folder: RunFolder, state: RunState) -> str:
+    words = ["python", "-m", "tinyarith.train", "--resume", str(folder.path)]
+    if state.recipe.format_file:
+        words += ["--format", state.recipe.format]
+    if state.recipe.own_ops:
+        words += ["--ops", "FOLDER"]
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
