@@ -1,12 +1,10 @@
 """A format from a user's own file, which defines `working(a, op, b)` and `read(op, written)`."""
 
 import hashlib
-import traceback
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +16,7 @@ from tinyarith.data.scripts import END, START
 from tinyarith.data.tokenizer import Tokenizer
 from tinyarith.errors import InputError
 from tinyarith.text_files import read_text
+from tinyarith.user_code import attempt, run_source
 
 LONGEST_WORKING = 2000
 
@@ -39,8 +38,7 @@ class UserFormat(Format):
 
     def __init__(self, file: FormatFile, samples: Iterable[Problem], padded: bool) -> None:
         self.name, self.padded = file.name, padded
-        namespace: dict[str, Any] = {"__name__": "user_format"}
-        self._call("running it", lambda: exec(compile(file.source, file.name, "exec"), namespace))
+        namespace = run_source(file.name, file.source)
         for function in ("working", "read"):
             if not callable(namespace.get(function)):
                 raise InputError(f"{self.name} defines no function `{function}`: see `examples --template`")
@@ -60,7 +58,7 @@ class UserFormat(Format):
         return START + (f"{a:03}{op[0]}{b:03}=" if self.padded else f"{a}{op}{b}=")
 
     def steps(self, problem: Problem, written: str = "") -> list[Step]:
-        text = self._call(f"working({problem})", lambda: self._working(*problem[:3]))
+        text = attempt(self.name, f"working({problem})", lambda: self._working(*problem[:3]))
         if not isinstance(text, str) or START in text or END in text or len(text) > LONGEST_WORKING:
             raise InputError(
                 f"{self.name}: the working for {problem} must be a string of at most {LONGEST_WORKING} "
@@ -102,7 +100,7 @@ class UserFormat(Format):
 
     def _round_trip(self, problem: Problem) -> str:
         working = self.working(problem)
-        answer = self._call(f"read({working[:-1]!r})", lambda: self._read(problem.op, working[:-1]))
+        answer = attempt(self.name, f"read({working[:-1]!r})", lambda: self._read(problem.op, working[:-1]))
         if not isinstance(answer, int) or answer != problem.answer:
             raise InputError(
                 f"{self.name} fails its round trip: for {problem} it writes {working[:-1]!r} "
@@ -114,11 +112,3 @@ class UserFormat(Format):
                 "so `read` does arithmetic that the model should do"
             )
         return working
-
-    def _call(self, what: str, function: Callable[[], Any]) -> Any:
-        try:
-            return function()
-        except Exception as error:
-            lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == self.name]
-            where = f", line {lines[-1]}" if lines else ""
-            raise InputError(f"{self.name}{where}: {what} raised {type(error).__name__}: {error}") from None

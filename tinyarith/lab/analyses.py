@@ -1,0 +1,107 @@
+"""Questions to put to any trained model. Each takes a Model, and problems such as `model.held_out(500)`."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tinyarith.data.problems import Ints, Problem, Problems
+from tinyarith.data.replay import HardProblems
+from tinyarith.data.scripts import DIGITS
+from tinyarith.data.widths import count_digits, digits_at
+from tinyarith.errors import InputError
+from tinyarith.evaluation.model import Model
+from tinyarith.model import transformer
+from tinyarith.ops.arrays import Array
+from tinyarith.ops.table import REFERENCE
+from tinyarith.training.loop import draw_batch
+
+
+def exact_match(model: Model, problems: Problems, shift: int = 0, extra_tokens: int = 0) -> float:
+    """The two probes: `shift` numbers the positions from k, and `extra_tokens` adds start tokens in front."""
+    solver = replace(model.solver, shift=shift, extra_tokens=extra_tokens)
+    return float(solver.answer(problems).right(problems).mean())
+
+
+def token_accuracy(model: Model, problems: Problems) -> float:
+    right, total = model.solver.token_accuracy(problems)
+    return right / total
+
+
+def digit_accuracy(model: Model, problems: Problems) -> list[float]:
+    """For each digit of the answer, units first. An answer that cannot be read has every digit wrong."""
+    answers, truth = model.solver.answer(problems), abs(problems.answers())
+    powers = range(int(count_digits(truth).max()))
+    same = digits_at(abs(answers.values), powers) == digits_at(truth, powers)
+    return (same & answers.readable[:, None]).mean(0).tolist()
+
+
+def first_wrong_steps(model: Model, problems: Problems) -> dict[str, int]:
+    """How many workings first go wrong at each step."""
+    return dict(Counter(reply.first_wrong_step for reply in model.ask_many(problems) if reply.first_wrong_step))
+
+
+class AttentionMap(NamedTuple):
+    rows: list[str]  # the answer digit about to be written: c0 is the units
+    columns: list[str]  # the prompt's tokens: a0 is the units digit of a
+    weights: Array
+
+
+def attention_map(model: Model, problems: Problems, layer: int = -1) -> AttentionMap:
+    """The mean over heads, and over those problems that are laid out like the first."""
+    format, config = model.task.format, model.recipe.model_config
+    if not -config.layers <= layer < config.layers:
+        raise InputError(f"this model has no layer {layer}")
+    layouts = [_layout(model, problem) for problem in problems]
+    columns, written = layouts[0]
+    batch = format.encode(problems[np.array([layout == layouts[0] for layout in layouts])])
+    _, saved = transformer.forward(REFERENCE, config, model.weights, batch.tokens, places=batch.places)
+    probs = saved[f"blocks.{layer % config.layers}"]["attn"].probs.mean((0, 1))
+    # A token is chosen at the position before its own.
+    asking = [len(columns) + offset - 1 for offset in written]
+    return AttentionMap(list(written.values()), columns, probs[asking, : len(columns)])
+
+
+def training_problems(model: Model) -> Problems:
+    """Its pool, or else its batches drawn again. Replayed problems are left out."""
+    recipe = model.recipe
+    if recipe.pool:
+        return model.task.training_side(2 * recipe.pool)
+    steps = range(1, max(model.step, 1) + 1)
+    return Problems.joined(draw_batch(recipe, HardProblems(), step)[0] for step in steps)
+
+
+def leaked_mirrors(model: Model, problems: Problems) -> float:
+    """The share of these problems whose mirror, b op a, was trained on."""
+    trained = {problem[:3] for problem in training_problems(model)}
+    return float(np.mean([problem[:3] in trained for problem in problems.mirrors()]))
+
+
+def nearest_distances(model: Model, problems: Problems) -> Ints:
+    """For each problem, the fewest digits that differ from a training problem. Another operator counts 1."""
+    trained = training_problems(model)
+    both = Problems.joined([problems, trained])
+    powers = range(int(count_digits(np.concatenate([both.a, both.b])).max()))
+    digits = np.hstack([digits_at(both.a, powers), both.op[:, None], digits_at(both.b, powers)]).astype(np.int8)
+    known = np.ascontiguousarray(digits[len(problems) :].T)
+    return np.array([(known != row[:, None]).sum(0, np.int8).min() for row in digits[: len(problems)]])
+
+
+def _layout(model: Model, problem: Problem) -> tuple[list[str], dict[int, str]]:
+    """A label for each token of the prompt, and for each offset at which the answer is written."""
+    format, tokens_per_digit = model.task.format, len(DIGITS[problem.script][0])
+    prompt, seen, labels = format.prompt(problem), Counter[str](), []
+    operator_at = next(i for i, token in enumerate(prompt) if token == problem.op[0])
+    for index, token in reversed(list(enumerate(prompt))):
+        if token in " ^+-*/%=":
+            labels.append(token)
+        else:
+            operand = "a" if index < operator_at else "b"
+            labels.append(f"{operand}{seen[operand] // tokens_per_digit}")
+            seen[operand] += 1
+    written, offset = {}, 0
+    for step in format.steps(problem):
+        written |= {offset + i: f"c{power}" for i, power in enumerate(step.answer_powers)}
+        offset += len(step.text)
+    return labels[::-1], written or {i: f"token {i}" for i in range(offset)}

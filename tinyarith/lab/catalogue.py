@@ -1,0 +1,37 @@
+"""Finding a study by its name, or in a user's own file."""
+
+from pathlib import Path
+
+from tinyarith.errors import InputError
+from tinyarith.lab import five_ops_studies, multiply_studies
+from tinyarith.lab.study import Study
+from tinyarith.text_files import read_text
+from tinyarith.user_code import run_source
+
+STUDIES = {study.name: study for study in (*multiply_studies.STUDIES, *five_ops_studies.STUDIES)}
+
+
+def find_studies(names: list[str]) -> list[Study]:
+    """Each name is a study's, `all`, or that of a .py file which makes one or more Study objects."""
+    found: dict[str, Study] = {}
+    for name in names:
+        if name.endswith(".py"):
+            found |= {study.name: study for study in _from_file(Path(name))}
+        elif name == "all":
+            found |= STUDIES
+        elif name in STUDIES:
+            found[name] = STUDIES[name]
+        else:
+            raise InputError(f"there is no study {name!r}: choose from {', '.join(STUDIES)}, all, or a .py file")
+    return list(found.values())
+
+
+def _from_file(path: Path) -> list[Study]:
+    studies = [value for value in run_source(path.name, read_text(path)).values() if isinstance(value, Study)]
+    if not studies:
+        raise InputError(f"{path} makes no Study: assign one to a name, as in STUDY = Study(...)")
+    for study in studies:
+        labels = [row.label for row in study.rows]
+        if not labels or len(set(labels)) < len(labels):
+            raise InputError(f"{path}: the study {study.name!r} needs rows, each with a label of its own")
+    return studies

@@ -1,0 +1,81 @@
+"""Where a study's runs go: to processes on this machine, or to a Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, as_completed, wait
+from typing import Any
+
+from tinyarith.errors import InputError
+
+Finished = Iterator[tuple[Any, Future[Any]]]
+
+
+def in_processes(work: Callable[[Any], Any], jobs: Iterable[Any], workers: int) -> Finished:
+    """Each job with its finished future. A pool of one for each worker, so that a crash fails one job only."""
+    waiting, idle = deque(jobs), [_pool_of_one() for _ in range(workers)]
+    running: dict[Future[Any], tuple[Any, Executor]] = {}
+    before = set(multiprocessing.active_children())
+
+    def top_up() -> None:
+        while waiting and idle:
+            job, pool = waiting.popleft(), idle.pop()
+            running[pool.submit(work, job)] = job, pool
+
+    try:
+        top_up()
+        while running:
+            future = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            job, pool = running.pop(future)
+            if future.exception():
+                pool.shutdown()
+                pool = _pool_of_one()
+            idle.append(pool)
+            top_up()
+            yield job, future
+    finally:
+        for process in set(multiprocessing.active_children()) - before if running else ():
+            process.terminate()
+        for pool in [*idle, *(pool for _, pool in running.values())]:
+            pool.shutdown()
+
+
+def on_cluster(work: Callable[[Any], Any], jobs: Iterable[Any], client: Any) -> Finished:
+    """Dask hands a lost worker's job to another."""
+    executor = client.get_executor(pure=False)
+    running = {executor.submit(work, job): job for job in jobs}
+    try:
+        for future in as_completed(running):
+            yield running.pop(future), future
+    finally:
+        executor.shutdown(wait=False)
+
+
+def connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--scheduler needs Dask: pip install "tinyarith[dask]"') from None
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address} ({error})") from None
+
+
+def _pool_of_one() -> Executor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,132 @@
+"""The studies' figures and tables."""
+
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tinyarith.lab import measures
+from tinyarith.lab.claims import Values
+from tinyarith.lab.study import Results, Row, Table
+from tinyarith.model.config import POSITION_SCHEMES
+
+OURS, THEIRS = "#1f5fa8", "#c4541c"
+TAKE_OFF = 0.1
+
+
+def dots(figure: Any, rows: Sequence[Row], values: Values, failures: dict[str, int]) -> None:
+    """A dot for every seed, a bar at the median, and the published figure below them."""
+    axes = figure.subplots()
+    for y, row in enumerate(rows):
+        if seeds := [100 * value for value in values[row.label]]:
+            axes.plot([min(seeds), max(seeds)], [y, y], color=OURS, linewidth=1)
+            axes.plot(seeds, [y] * len(seeds), "o", color=OURS, alpha=0.5, markersize=5, label="a seed")
+            axes.plot(statistics.median(seeds), y, "|", color="black", markersize=12, mew=1.8, label="median")
+        if failures[row.label] or not seeds:
+            axes.text(50, y, f"{failures[row.label]} failed" if failures[row.label] else "not run", va="center")
+        if row.published:
+            scale, median, low, high = row.published
+            axes.plot([low or median, high or median], [y + 0.3] * 2, color=THEIRS, linewidth=1)
+            face = THEIRS if scale == "small" else "white"
+            axes.plot(median, y + 0.3, "D", color=THEIRS, mfc=face, markersize=5, label=f"published, {scale} model")
+    axes.set_yticks(range(len(rows)), [row.label for row in rows], parse_math=False)
+    axes.set(xlim=(-2, 102), ylim=(len(rows) - 0.4, -0.6), xlabel="% right, held out")
+    axes.grid(alpha=0.25)
+    handles, labels = axes.get_legend_handles_labels()
+    if unique := dict(zip(labels, handles, strict=True)):
+        figure.legend(unique.values(), unique, loc="outside upper right", ncols=4, frameon=False, fontsize=9)
+
+
+def digit_accuracy(figure: Any, results: Results) -> None:
+    axes = figure.subplots()
+    for label, marker in zip([label for label in results.records if "," not in label], "os^v", strict=False):
+        if seeds := results.measured(label, measures.DIGITS):
+            axes.plot(100 * np.median(seeds, 0), marker=marker, label=label)
+    axes.axhline(10, color="grey", linestyle=":", label="chance")
+    axes.set(xlabel="digit of the answer (0 is the units)", ylabel="% right, median", ylim=(0, 103), xticks=range(10))
+    figure.legend(loc="outside right center", frameon=False)
+
+
+def wrong_steps(results: Results) -> Table:
+    table = [["workings", "wrong", "where they most often first go wrong"]]
+    for label in results.records:
+        seeds = results.measured(label, measures.WRONG_STEPS)
+        counts = sum(map(Counter, seeds), Counter[str]())
+        if seeds and ("partials" in label or "running" in label):
+            commonest = ", ".join(f"{step} ({count})" for step, count in counts.most_common(3))
+            table.append([label, f"{counts.total()} of {measures.SAMPLES * len(seeds)}", commonest])
+    return table
+
+
+def learning_curves(figure: Any, results: Results) -> None:
+    formats = list(dict.fromkeys(label.split(", ")[0] for label in results.records))
+    panels = figure.subplots(len(formats), len(POSITION_SCHEMES), sharex=True, sharey="row")
+    figure.get_figure().set_figheight(figure.get_figure().get_figheight() + 2)
+    for format, row in zip(formats, panels, strict=True):
+        for scheme, axes in zip(POSITION_SCHEMES, row, strict=True):
+            for record in results.records[f"{format}, {scheme}"]:
+                steps, shares = np.array(record["curve"]).reshape(-1, 2).T
+                axes.plot(steps, 100 * shares, color=OURS, alpha=0.7, linewidth=1)
+            axes.tick_params(labelsize=8)
+        row[0].set_ylabel(f"{format}, %")
+    for scheme, top, bottom in zip(POSITION_SCHEMES, panels[0], panels[-1], strict=True):
+        top.set_title(scheme, fontsize=10)
+        bottom.set_xlabel("step")
+
+
+def take_off_steps(results: Results) -> Table:
+    def take_off(record: dict[str, Any]) -> str:
+        return next((str(step) for step, share in record["curve"] if share >= TAKE_OFF), "never")
+
+    formats = list(dict.fromkeys(label.split(", ")[0] for label in results.records))
+    table = [[f"first step at {TAKE_OFF:.0%}, by seed", *formats]]
+    for scheme in POSITION_SCHEMES:
+        table.append([scheme, *(", ".join(map(take_off, results.records[f"{f}, {scheme}"])) for f in formats)])
+    return table
+
+
+def attention_maps(figure: Any, results: Results) -> None:
+    figure.get_figure().set_figheight(figure.get_figure().get_figheight() + 1.5)
+    panels = figure.subplots(2, 3)
+    for label, axes in zip(results.records, panels.ravel(), strict=True):
+        axes.set_title(label, fontsize=10)
+        for found in results.measured(label, measures.ATTENTION)[:1]:
+            image = axes.imshow(found["weights"], cmap="Blues", vmin=0, vmax=0.6)
+            axes.set_xticks(range(len(found["columns"])), found["columns"])
+            axes.set_yticks(range(len(found["rows"])), found["rows"])
+            if axes is panels[0, 0]:
+                figure.colorbar(image, ax=panels, shrink=0.7, label="share of attention")
+
+
+def leaks(results: Results) -> Table:
+    table = [["held-out problems", "mirror trained on", "1 digit from a trained one", "2 digits", "3 or more"]]
+    for label in results.records:
+        leaked, distances = (results.measured(label, m) for m in (measures.LEAKED, measures.DISTANCES))
+        if leaked and distances:  # every seed has the same pool
+            counts = np.pad(distances[0], (0, 4))
+            shares = [leaked[0], *(np.array([counts[1], counts[2], counts[3:].sum()]) / counts.sum())]
+            table.append([label, *(f"{share:.0%}" for share in shares)])
+    return table
+
+
+def tokenizer_counts(results: Results) -> Table:
+    table = [["public tokenizer", "tokens per ASCII digit", "tokens per Odia digit", "Odia tokens unknown to it"]]
+    for name, found in results.notes.get("tokenizers", {}).items():
+        table.append([name, f"{found['ascii']:.2f}", f"{found['odia']:.2f}", f"{found['unknown']:.0%}"])
+    return table
+
+
+def modulo_errors(figure: Any, results: Results) -> None:
+    panels = figure.subplots(1, 3, sharey=True)
+    for label, marker in zip(results.records, "os", strict=True):
+        seeds = results.measured(label, measures.MODULO_ERRORS)
+        for axes, view in zip(panels, seeds[0] if seeds else (), strict=False):
+            wrong, total = np.sum([list(seed[view].values()) for seed in seeds], 0).T
+            axes.plot(list(seeds[0][view]), 100 * wrong / np.maximum(total, 1), marker=marker, label=label)
+            axes.set(xlabel=view, ylim=(0, 103))
+            axes.tick_params(axis="x", labelsize=7)
+    panels[0].set_ylabel("% wrong, all seeds")
+    if panels[0].lines:
+        panels[0].legend()

@@ -1,0 +1,99 @@
+"""Five studies that the published five-operation run proposed. Nobody has published their results."""
+
+from functools import partial
+
+from tinyarith.data.problems import OPERATORS
+from tinyarith.lab import claims, figures, measures
+from tinyarith.lab.measures import for_operator
+from tinyarith.lab.study import FIVE_OPS, Results, Row, Study, Table
+
+Beats = partial(claims.Beats, published=False)
+BY_OPERATOR = [for_operator(op) for op in OPERATORS]
+PUBLISHED_WEIGHTS = (0.05, 0.10, 0.20, 0.30, 0.35)
+
+
+def by_operator(results: Results) -> Table:
+    table = [["median and range", *(f"a {op} b" for op in OPERATORS)]]
+    for label in results.records:
+        if all(seeds := [results.measured(label, measure) for measure in BY_OPERATOR]):
+            table.append([label, *map(claims.summary, seeds)])
+    return table
+
+
+TRACES = Study(
+    "traces",
+    "Which working teaches five operations best, on one budget?",
+    [
+        Row("carry", format="carry"),
+        Row("carry, no carries", format="carry-bare"),
+        Row("carry, most significant first", format="carry-msd"),
+        Row("worked"),
+    ],
+    FIVE_OPS,
+    claims=[
+        Beats("Does writing out every step help?", "worked", "carry"),
+        Beats("Do the carry digits help?", "carry", "carry, no carries"),
+        Beats("Does starting from the units help?", "carry", "carry, most significant first"),
+    ],
+    also_measure=BY_OPERATOR,
+    table=by_operator,
+)
+
+RANGE = Study(
+    "range",
+    "Does a model trained on 0 to 99 learn anything of 100 to 999?",
+    [Row("0 to 99", largest_operand=99), Row("100 to 999", measures.THREE_DIGITS, largest_operand=99)],
+    FIVE_OPS,
+    claims=[claims.Within("Does it get even half of the larger problems right?", "100 to 999", 50, published=False)],
+    method="The worked format. A model can score a little by luck, since a // b is 0 or 1 for most such pairs.",
+)
+
+MODULO = Study(
+    "modulo",
+    "Which remainders does a model get wrong?",
+    [Row("carry", for_operator("%"), format="carry"), Row("worked", for_operator("%"))],
+    FIVE_OPS,
+    claims=[Beats("Does long division help with remainders?", "worked", "carry")],
+    method="The dots cover all held-out a % b. The lower figure covers only a >= b, since otherwise the answer is a.",
+    also_measure=[measures.MODULO_ERRORS],
+    figure=figures.modulo_errors,
+)
+
+SCALE = Study(
+    "scale",
+    "What does size buy, under one format and one protocol?",
+    [
+        Row("1 layer, half the width", layers=1, small={"width": 32}, large={"width": 128}),
+        Row("half the width", small={"width": 32}, large={"width": 128}),
+        Row("the usual model"),
+        Row("half as deep again", small={"layers": 3}, large={"layers": 9}),
+    ],
+    FIVE_OPS,
+    claims=[
+        Beats("Does a second layer help?", "half the width", "1 layer, half the width"),
+        Beats("Does width help?", "the usual model", "half the width"),
+        Beats("Does still more depth help?", "half as deep again", "the usual model"),
+    ],
+    method="The worked format, with the same steps and learning rate for every size.",
+)
+
+SAMPLING = Study(
+    "sampling",
+    "Does it pay to choose the training problems?",
+    [
+        Row("uniform"),
+        Row("weighted by operator", op_probs=PUBLISHED_WEIGHTS),
+        Row("weighted, with boundary cases", op_probs=PUBLISHED_WEIGHTS, edge_case_prob=0.25),
+    ],
+    FIVE_OPS,
+    claims=[
+        Beats("Does favouring the hard operators help?", "weighted by operator", "uniform"),
+        Beats("Do boundary cases help on top?", "weighted, with boundary cases", "weighted by operator"),
+    ],
+    method="The worked format, with the published weights of 5, 10, 20, 30 and 35%, and a quarter of each batch "
+    "from the boundary cases. The score weighs the five operations equally.",
+    also_measure=BY_OPERATOR,
+    table=by_operator,
+)
+
+STUDIES = [TRACES, RANGE, MODULO, SCALE, SAMPLING]

@@ -1,0 +1,111 @@
+"""What a study records of each run. A measure's name is its key in the record, so it stands for one meaning."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinyarith.data import splits
+from tinyarith.data.multiply import Multiply, has_digit
+from tinyarith.data.problems import MODULO, OPERATORS, Problems
+from tinyarith.data.widths import parse_widths
+from tinyarith.evaluation.model import Model
+from tinyarith.lab import analyses
+
+SAMPLES = 500
+
+
+class Measure(NamedTuple):
+    name: str
+    take: Callable[[Model], Any]  # a row's measure gives a fraction, and any other whatever JSON can hold
+
+
+def _sample(model: Model, count: int = SAMPLES) -> Problems:
+    return model.task.held_out(count)
+
+
+def _exact_on(name: str, choose: Callable[[Model], Problems]) -> Measure:
+    return Measure(f"exact, {name}", lambda model: analyses.exact_match(model, choose(model)))
+
+
+EXACT = Measure("exact", lambda model: analyses.exact_match(model, _sample(model, model.recipe.final_exact_n)))
+TOKENS = Measure("tokens", lambda model: analyses.token_accuracy(model, _sample(model)))
+DIGITS = Measure("digits", lambda model: analyses.digit_accuracy(model, _sample(model)))
+WRONG_STEPS = Measure("first wrong steps", lambda model: analyses.first_wrong_steps(model, _sample(model)))
+LEAKED = Measure("leaked mirrors", lambda model: analyses.leaked_mirrors(model, _sample(model)))
+DISTANCES = Measure(
+    "distances", lambda model: np.bincount(analyses.nearest_distances(model, _sample(model, 200))).tolist()
+)
+
+
+def _attention(model: Model) -> dict[str, Any]:
+    found = analyses.attention_map(model, _sample(model, 100))
+    return found._asdict() | {"weights": found.weights.astype(float).round(3).tolist()}
+
+
+ATTENTION = Measure("attention", _attention)
+
+
+def probe(shift: int = 0, extra_tokens: int = 0) -> Measure:
+    return Measure(
+        f"exact, shift {shift}, extra tokens {extra_tokens}",
+        lambda model: analyses.exact_match(model, _sample(model), shift, extra_tokens),
+    )
+
+
+def on_widths(digits: str) -> Measure:
+    def choose(model: Model) -> Problems:
+        assert isinstance(model.task, Multiply)
+        return replace(model.task, widths=parse_widths(digits)).held_out(SAMPLES)
+
+    return _exact_on(digits, choose)
+
+
+def in_script(script: str) -> Measure:
+    return _exact_on(script, lambda model: _sample(model, 2000).in_script(script))
+
+
+def with_digit(digit: int, present: bool = True) -> Measure:
+    def choose(model: Model) -> Problems:
+        problems = _sample(model, 2000)
+        return problems[has_digit(problems.b, digit) == present]
+
+    return _exact_on(f"{'a' if present else 'no'} {digit} in b", choose)
+
+
+def for_operator(op: str) -> Measure:
+    def choose(model: Model) -> Problems:
+        problems = _sample(model, 5 * SAMPLES)
+        return problems[problems.op == OPERATORS.index(op)]
+
+    return _exact_on(f"a {op} b", choose)
+
+
+def _three_digit_problems(model: Model) -> Problems:
+    problems = splits.problems_at(splits.shuffled_rows()[:2000])
+    return problems[np.minimum(problems.a, problems.b) >= 100]
+
+
+THREE_DIGITS = _exact_on("operands from 100", _three_digit_problems)
+
+
+def _modulo_errors(model: Model) -> dict[str, dict[str, list[int]]]:
+    """Wrong and total, for each kind of problem. Only a >= b is counted: below that, the answer is a."""
+    problems = _sample(model, 100_000)
+    problems = problems[(problems.op == MODULO) & (problems.a >= problems.b)][:5000]
+    wrong, b, remainder = ~model.solver.answer(problems).right(problems), problems.b, problems.answers()
+    views = {
+        "divisor": (b, [1, 10, 30, 100, 300, 1000]),
+        "distance to a multiple": (np.minimum(remainder, b - remainder), [0, 1, 3, 10, 30, 500]),
+        "remainder": (remainder, [0, 1, 10, 30, 100, 500]),
+    }
+    counts: dict[str, dict[str, list[int]]] = {view: {} for view in views}
+    for view, (values, edges) in views.items():
+        for low, high in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+            rows = (low <= values) & (values < high)
+            counts[view][f"{low}-{high - 1}" if high > low + 1 else str(low)] = [int(wrong[rows].sum()), int(rows.sum())]
+    return counts
+
+
+MODULO_ERRORS = Measure("modulo errors", _modulo_errors)

@@ -1,0 +1,225 @@
+"""The nine studies of "Teaching a small transformer to multiply", with that write-up's figures."""
+
+from tinyarith.lab import figures, measures
+from tinyarith.lab.claims import Beats, Ties, Within
+from tinyarith.lab.measures import in_script, on_widths, probe, with_digit
+from tinyarith.lab.study import Published, Row, Settings, Study
+from tinyarith.model.config import POSITION_SCHEMES as SCHEMES
+
+TWO = dict(digits="2x2", format="direct", pool=6000)
+LEAKY = TWO | dict(split="ordered")
+FIVE = dict(digits="5x5", pool=200_000)
+FIVE_SMALL: Settings = dict(positions="learned+rope", max_steps=5000, eval_every=500, eval_samples=100)
+# A small model learns no 3x3 without a scratchpad, and no scheme could show its worth there.
+NO_SCRATCHPAD: dict[str, Settings] = dict(small=dict(digits="2x2", pool=6000), large=dict(digits="3x3"))
+SCRATCHPAD: dict[str, Settings] = dict(small=dict(digits="3x3"), large=dict(digits="4x4"))
+
+
+def small(*percentages: float) -> Published:
+    return Published("small", *percentages)
+
+
+def large(*percentages: float) -> Published:
+    return Published("large", *percentages)
+
+
+def row(label: str, *groups: dict, measure: measures.Measure = measures.EXACT, **settings: object) -> Row:
+    return Row(label, measure, **{name: value for group in (*groups, settings) for name, value in group.items()})
+
+
+SIZE = Study(
+    "size",
+    "How far does a model get when it writes the product directly?",
+    [
+        row("2x2", TWO, published=small(18, 12, 25)),
+        row("3x3", format="direct", published=large(25, 12, 25)),
+        row("4x4", format="direct", digits="4x4", published=large(0.1)),
+        row("5x5", FIVE, format="direct", published=large(0)),
+        row("3x3, single tokens", format="direct", measure=measures.TOKENS, published=large(88)),
+        row("5x5, single tokens", FIVE, format="direct", measure=measures.TOKENS),
+    ],
+    claims=[
+        Within("a large model gets 12% to 25% of 3x3 right.", "3x3", 12, 25),
+        Within("4x4 is out of reach.", "4x4", high=1),
+        Within("5x5 is out of reach.", "5x5", high=1),
+        Beats("token accuracy flatters a model.", "3x3, single tokens", "3x3"),
+    ],
+    method="The lower figure shows which digits are right. Published: the outer ones, and the middle ones by chance.",
+    also_measure=[measures.DIGITS],
+    figure=figures.digit_accuracy,
+)
+
+FORMAT = Study(
+    "format",
+    "What does a scratchpad buy, and does a running total rescue 5x5?",
+    [
+        row("3x3 direct", format="direct", published=small(0.7)),
+        row("3x3 reversed", format="reversed"),
+        row("3x3 partials", published=small(99, 90, 100)),
+        row("3x3 running", format="running"),
+        row("5x5 partials", FIVE, small=FIVE_SMALL, published=large(0.1)),
+        row("5x5 running", FIVE, small=FIVE_SMALL, format="running"),
+    ],
+    claims=[
+        Beats("partial products solve what a direct answer cannot.", "3x3 partials", "3x3 direct"),
+        Ties("reversing the answer makes no steady difference.", "3x3 reversed", "3x3 direct"),
+        Within("partial products fail at 5x5.", "5x5 partials", high=5),
+        Beats("Does the running total rescue 5x5?", "5x5 running", "5x5 partials", published=False),
+    ],
+    method="The two 5x5 rows share one model and one budget. The published 5x5 runs failed in the last sum.",
+    also_measure=[measures.WRONG_STEPS],
+    table=figures.wrong_steps,
+)
+
+POSITIONS = Study(
+    "positions",
+    "Does the position scheme matter?",
+    [
+        row(f"{format}, {scheme}", widths, format=format, positions=scheme)
+        for format, widths in (("direct", NO_SCRATCHPAD), ("reversed", NO_SCRATCHPAD), ("partials", SCRATCHPAD))
+        for scheme in SCHEMES
+    ],
+    claims=[
+        Beats("on direct answers, learned, RoPE and place lead the rest.", "direct, learned", "direct, none"),
+        Beats("place is among those leaders.", "direct, place", "direct, alibi"),
+        Ties("on reversed answers the schemes' ranges overlap.", "reversed, learned", "reversed, none"),
+        Beats("with a scratchpad, RoPE is the most reliable scheme.", "partials, rope", "partials, learned"),
+        Beats("with a scratchpad, ALiBi comes second.", "partials, alibi", "partials, learned"),
+    ],
+    method="Published, on the large model: 3x3 for direct and reversed, and 4x4 for partials. The small scale "
+    "takes one digit off each, so a difference from the published order may come from the scale.",
+    figure=figures.learning_curves,
+    table=figures.take_off_steps,
+)
+
+_MIXED = dict(digits="1x1-3x3", pool=0)
+_PUBLISHED_MIXED = {"learned": large(10, 4, 15), "sinusoidal": large(100), "rope": large(100), "alibi": large(100)}
+WIDTHS = Study(
+    "widths",
+    "Can one model serve several widths, and one that it never saw?",
+    [
+        *(row(f"{s}, trained widths", _MIXED, positions=s, published=_PUBLISHED_MIXED.get(s)) for s in SCHEMES),
+        *(row(f"{s}, 4x4", _MIXED, positions=s, measure=on_widths("4x4"), published=large(0)) for s in SCHEMES),
+    ],
+    claims=[
+        Beats("learned positions fail on mixed widths.", "rope, trained widths", "learned, trained widths"),
+        Within("RoPE comes near 100%.", "rope, trained widths", low=95),
+        Within("no scheme gets one digit further, RoPE included.", "rope, 4x4", high=0.5),
+        Within("nor does place.", "place, 4x4", high=0.5),
+    ],
+    method="Training draws fresh partials problems, the nine widths from 1x1 to 3x3 equally often. The "
+    "narrow widths have few held-out problems, so the wide ones make up most of the score.",
+)
+
+_PROBES = {"as trained": probe(), "shifted by 1": probe(shift=1), "one extra token": probe(extra_tokens=1)}
+SHIFT = Study(
+    "shift",
+    "What happens when the same problem stands somewhere else?",
+    [
+        row(f"{scheme}, {name}", SCRATCHPAD, positions=scheme, measure=measure)
+        for scheme in SCHEMES
+        for name, measure in _PROBES.items()
+    ],
+    claims=[
+        Beats("learned positions fail at a shift of 1.", "learned, as trained", "learned, shifted by 1"),
+        Beats("so do sinusoidal ones.", "sinusoidal, as trained", "sinusoidal, shifted by 1"),
+        Ties("a shift leaves RoPE unmoved.", "rope, as trained", "rope, shifted by 1"),
+        Beats("one extra start token breaks even RoPE.", "rope, as trained", "rope, one extra token"),
+        Ties("place mostly survives the extra token.", "place, as trained", "place, one extra token"),
+    ],
+    method="These are the partials runs of the positions study. The published probes were on models with no "
+    "scratchpad, where one extra token took RoPE from 21% to 1.8% and place from 18% to 14%.",
+)
+
+ATTENTION = Study(
+    "attention",
+    "Which digits of the problem does each digit of the answer look at?",
+    [row(scheme, NO_SCRATCHPAD, format="direct", positions=scheme) for scheme in SCHEMES],
+    method="Direct answers, last layer, mean over heads and 100 problems, first seed. c0 is the units digit of "
+    "the answer, and a0 and b0 those of the operands. What is missing from a row went to the answer so far. The "
+    "published study gives only a figure, so there is no number to agree with. Seeds differ, and attention "
+    "shows where a model looks, not what it computes.",
+    also_measure=[measures.ATTENTION],
+    figure=figures.attention_maps,
+)
+
+LEAK = Study(
+    "leak",
+    "How much of a held-out score is b*a remembered?",
+    [
+        row("2x2, ordered split", LEAKY, published=small(35, 27, 38)),
+        row("2x2, mirror split", TWO, published=small(18, 12, 25)),
+        row("3x3, mirror split", format="direct"),
+        row("5x5, mirror split", FIVE, format="direct"),
+    ],
+    claims=[Beats("a split that leaks mirrors inflates the score.", "2x2, ordered split", "2x2, mirror split")],
+    method="Direct answers. Published: 73% of held-out 2x2 mirrors are trained on under the ordered split. With "
+    "200,000 problems, every held-out 3x3 is one digit from a trained one, and most 5x5 three or more.",
+    also_measure=[measures.LEAKED, measures.DISTANCES],
+    table=figures.leaks,
+)
+
+_PUBLISHED_SCRIPTS = {
+    ("learned", "ascii"): small(35),
+    ("learned", "odia"): small(34),
+    ("none", "ascii"): small(21),
+    ("none", "odia-bytes"): small(5.3),
+    ("place", "ascii"): small(32),
+    ("place", "odia-bytes"): small(21),
+}
+SCRIPT = Study(
+    "script",
+    "Does it matter how a digit is written, and does one script teach another?",
+    [
+        *(
+            row(f"{s}, {script}", LEAKY, positions=s, scripts=script, published=_PUBLISHED_SCRIPTS.get((s, script)))
+            for s in ("learned", "none", "place")
+            for script in ("ascii", "odia", "odia-bytes")
+        ),
+        row("1,000 Odia alone", LEAKY, scripts="odia", pool=1000, published=small(6.7)),
+        row(
+            "1,000 Odia + 6,000 ASCII, on Odia",
+            LEAKY,
+            scripts="ascii:6,odia:1",
+            pool=7000,
+            measure=in_script("odia"),
+            published=small(32),
+        ),
+    ],
+    claims=[
+        Ties("Odia digits are as easy as ASCII ones.", "learned, odia", "learned, ascii"),
+        Ties("bytes leave learned positions unmoved.", "learned, odia-bytes", "learned, ascii"),
+        Beats("bytes hurt a model with no positions.", "none, ascii", "none, odia-bytes"),
+        Beats("bytes hurt place.", "place, ascii", "place, odia-bytes"),
+        Beats("ASCII problems help with Odia ones.", "1,000 Odia + 6,000 ASCII, on Odia", "1,000 Odia alone"),
+    ],
+    method="Direct 2x2 on the ordered split with 6,000 problems, as published, so these scores include the "
+    "leak. With one token a digit, a script only renames the tokens: those rows match exactly, seed for seed.",
+    table=figures.tokenizer_counts,
+)
+
+DATA = Study(
+    "data",
+    "Which training problems help?",
+    [
+        row("3x3, 1,000 problems", pool=1000, published=small(1.3)),
+        row("3x3, 10,000 problems", pool=10_000, published=small(96)),
+        row("3x3, 100,000 problems", pool=100_000),
+        row("7 unseen, b has none", hold_out_digit=7, measure=with_digit(7, present=False)),
+        row("7 unseen, b has one", hold_out_digit=7, measure=with_digit(7), published=small(4)),
+        row("2x2, 3,000 problems", LEAKY, pool=3000),
+        row("2x2, 3,000 and their mirrors", LEAKY, pool=3000, mirrored=True),
+        row("2x2, 6,000 problems", LEAKY, published=small(35)),
+        row("2x2, a quarter of steps on 2x1", LEAKY, sub_skill="2x1", published=small(15)),
+    ],
+    claims=[
+        Beats("1,000 problems are too few.", "3x3, 10,000 problems", "3x3, 1,000 problems"),
+        Ties("beyond 10,000, more make no difference.", "3x3, 100,000 problems", "3x3, 10,000 problems"),
+        Within("a digit never seen in b gives at most 4%.", "7 unseen, b has one", high=4),
+        Beats("mirrors help less than new problems.", "2x2, 6,000 problems", "2x2, 3,000 and their mirrors"),
+        Beats("practice on 2x1 hurts 2x2.", "2x2, 6,000 problems", "2x2, a quarter of steps on 2x1"),
+    ],
+    method="The 3x3 rows write partials. The 2x2 rows answer directly, on the ordered split, as published.",
+)
+
+STUDIES = [SIZE, FORMAT, POSITIONS, WIDTHS, SHIFT, ATTENTION, LEAK, SCRIPT, DATA]

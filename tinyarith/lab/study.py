@@ -1,0 +1,77 @@
+"""How a study is declared: rows of settings, what was published about them, and perhaps a figure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tinyarith.lab.claims import Claim
+from tinyarith.lab.measures import EXACT, Measure
+from tinyarith.training.presets import make_recipe
+from tinyarith.training.recipe import Recipe
+
+SCALES = ("small", "large")
+Settings = dict[str, Any]
+Record = dict[str, Any]
+Table = list[list[str]]
+
+MULTIPLY = {
+    "small": dict(preset="multiply", positions="learned", pool=10_000),
+    "large": dict(preset="multiply-large", positions="learned", pool=200_000),
+}
+_PLAIN = dict(preset="quick", op_probs=(1,) * 5, operands="uniform", replay_share=0.0, final_exact_n=2000)
+FIVE_OPS = {
+    "small": _PLAIN | dict(layers=2, batch_size=20, max_steps=3000, warmup_steps=100, eval_every=1000),
+    "large": _PLAIN | dict(layers=6, width=256, batch_size=256, max_steps=30_000, learning_rate=1e-3),
+}
+
+
+class Published(NamedTuple):
+    """Percentages, and the scale of the model that they come from."""
+
+    scale: str
+    median: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Row:
+    """One line of a study's figure: a recipe, trained once for each seed, and one measure of each run."""
+
+    def __init__(
+        self,
+        label: str,
+        measure: Measure = EXACT,
+        *,
+        published: Published | None = None,
+        small: Settings | None = None,
+        large: Settings | None = None,
+        **settings: Any,
+    ) -> None:
+        self.label, self.measure, self.published = label, measure, published
+        self.settings = {"small": settings | (small or {}), "large": settings | (large or {})}
+
+
+class Results(NamedTuple):
+    """What a study's own figure and table are made from."""
+
+    records: dict[str, list[Record]]  # by row label, one for each seed that has finished
+    notes: Record  # what was measured without training
+
+    def measured(self, label: str, measure: Measure) -> list[Any]:
+        return [r["measures"][measure.name] for r in self.records[label] if measure.name in r["measures"]]
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    question: str
+    rows: Sequence[Row]
+    base: dict[str, Settings] = field(default_factory=lambda: MULTIPLY)  # what the rows change, by scale
+    method: str = ""
+    claims: Sequence[Claim] = ()
+    also_measure: Sequence[Measure] = ()  # of every run, for `figure` and `table`
+    figure: Callable[[Any, Results], None] | None = None  # draws on a Matplotlib figure, below the dots
+    table: Callable[[Results], Table] | None = None
+
+    def recipe(self, row: Row, scale: str, seed: int) -> Recipe:
+        return make_recipe(**self.base[scale] | row.settings[scale] | {"seed": seed, "save_every": 0})
