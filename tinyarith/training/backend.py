@@ -47,6 +47,9 @@ class Backend:
         """The table for work that has no backward pass."""
         return self.ops
 
+    def out_of_memory(self, recipe: Recipe) -> str:
+        return "this machine is out of memory: use a smaller model or fewer --threads"
+
     def decode_rows(self, config: ModelConfig) -> int:
         long_lines = max(1, config.layers * config.max_length // 256)  # which fill the cache sooner
         return max(1, self.decode_numbers // config.width // long_lines)

@@ -1,7 +1,6 @@
 """All of a model's tensors end to end in one buffer, so that an update is a few long passes."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -13,24 +12,32 @@ ALIGNMENT = 16  # numbers: each tensor starts on a cache line
 
 
 class FlatLayout:
-    """Tensors that decay come first, and fill the first `decayed` numbers."""
+    """Tensors that decay come first, and fill the first `decayed` numbers. Padding is zero, and stays zero."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: Recipe, pad_rows_to: int = 1) -> None:
         self.shapes = shapes(recipe.model_config)
+        self.stored = {name: (*s[:-1], _round_up(s[-1], pad_rows_to)) for name, s in self.shapes.items()}
         self.spans: dict[str, slice] = {}
         self.size = self.decayed = 0
         for name in sorted(self.shapes, key=lambda name: not recipe.decays(name)):
-            count = math.prod(self.shapes[name])
+            count = math.prod(self.stored[name])
             self.spans[name] = slice(self.size, self.size + count)
-            self.size += math.ceil(count / ALIGNMENT) * ALIGNMENT
+            self.size += _round_up(count, ALIGNMENT)
             if recipe.decays(name):
                 self.decayed = self.size
 
     def pack(self, tensors: Weights) -> Array:
         flat = np.zeros(self.size, tensors["head"].dtype)
-        for name, span in self.spans.items():
-            flat[span] = tensors[name].reshape(-1)
+        for name, view in self.views(flat).items():
+            view[...] = tensors[name]
         return flat
 
-    def views(self, flat: Any) -> Weights:
-        return {name: flat[self.spans[name]].reshape(shape) for name, shape in self.shapes.items()}
+    def views(self, flat: Array) -> Weights:
+        return {
+            name: flat[self.spans[name]].reshape(self.stored[name])[..., : shape[-1]]
+            for name, shape in self.shapes.items()
+        }
+
+
+def _round_up(count: int, multiple: int) -> int:
+    return math.ceil(count / multiple) * multiple

@@ -130,6 +130,8 @@ def _train(
         if folder:
             draw_curves(rows, folder.path / CURVES_FILE)
         raise DivergedError(f"{error}{kept()}. Try a lower --learning-rate") from None
+    except MemoryError:
+        raise InputError(backend.out_of_memory(state.recipe)) from None
     except OSError as error:
         raise InputError(f"cannot write to the run folder ({error.strerror or error}){kept()}") from None
     if folder and pressed.is_set():

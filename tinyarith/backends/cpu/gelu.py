@@ -1,5 +1,6 @@
 """GELU, in place, on stretches short enough to stay in the cache from the first pass to the last.
 
+(1 + tanh(inner)) / 2 is the same gate as 1 / (1 + exp(-2 inner)), and exp is the quicker function.
 Since y = x * gate, its slope is gate + y * (1 - gate) * 2 * inner'.
 """
 
@@ -25,18 +26,15 @@ def forward(x: Array) -> tuple[Array, Saved]:
     gates = memory.empty((STRETCH,), x.dtype)
     for part, out, work in _stretches(x, y, slope):
         gate = gates[: len(part)]
-        np.square(part, out=work)
-        work *= SCALE * CUBIC
-        work += SCALE
-        _gate(np.multiply(work, part, out=gate))
+        np.divide(1, _one_over_gate(part, work, gate), out=gate)
         np.multiply(part, gate, out=out)
-        work *= 6
-        work -= 4 * SCALE  # now twice the slope of `inner`
+        work *= 3
+        work += 4 * SCALE  # now -2 inner'
         work *= out
-        np.subtract(1, gate, out=gate)
-        work -= 1
+        work += 1
+        gate -= 1
         work *= gate
-        work += 1  # gate + y * (1 - gate) * 2 * inner'
+        work += 1  # (1 - 2 y inner') * (gate - 1) + 1
     return y, Saved(slope)
 
 
@@ -47,19 +45,19 @@ def backward(dy: Array, saved: Saved) -> Array:
 def forward_only(x: Array) -> tuple[Array, None]:
     y = memory.like(x)
     for part, out in _stretches(x, y):
-        np.square(part, out=out)
-        out *= SCALE * CUBIC
-        out += SCALE
-        out *= part
-        _gate(out)
-        out *= part
+        np.divide(part, _one_over_gate(part, out, out), out=out)
     return y, None
 
 
-def _gate(inner: Array) -> None:
-    np.tanh(inner, out=inner)
-    inner *= 0.5
-    inner += 0.5
+@np.errstate(over="ignore", under="ignore")  # an infinite exp rightly shuts the gate
+def _one_over_gate(x: Array, work: Array, out: Array) -> Array:
+    """Leaves -2 inner / x in `work`."""
+    np.square(x, out=work)
+    work *= -2 * SCALE * CUBIC
+    work -= 2 * SCALE
+    np.exp(np.multiply(work, x, out=out), out=out)
+    out += 1
+    return out
 
 
 def _stretches(*arrays: Array) -> Iterator[list[Array]]:

@@ -1,0 +1,51 @@
+// Put in front of every kernel file. Activations are stored as `real`, and all arithmetic is in float.
+
+#if defined(BF16)
+#include <cuda_bf16.h>
+typedef __nv_bfloat16 real;
+#elif defined(FP16)
+#include <cuda_fp16.h>
+typedef __half real;
+#else
+typedef float real;
+#endif
+
+typedef long long Index;  // a large batch has more numbers than an int can count
+
+#define KERNEL extern "C" __global__ void __launch_bounds__(256)
+#define MINUS_INFINITY __int_as_float(0xff800000)
+#define EVERY_LANE 0xffffffffu
+
+// Memory that the threads of one block share. The launch says how much there is.
+#ifndef SHARED
+#define SHARED(type, name)                                         \
+    extern __shared__ __align__(16) unsigned char shared_memory[]; \
+    type* name = (type*)shared_memory
+#endif
+
+__device__ inline Index thread_number() { return (Index)blockIdx.x * blockDim.x + threadIdx.x; }
+
+// Most kernels wait on memory, and one wide load costs little more than a narrow one.
+// So a thread moves eight neighbouring numbers at a time.
+template <typename T> struct alignas(16) EightOf { T at[8]; };
+typedef EightOf<float> Eight;
+
+template <typename T> __device__ inline Eight load(const T* from) {
+    EightOf<T> stored = *(const EightOf<T>*)from;
+    Eight x;
+    for (int i = 0; i < 8; i++) x.at[i] = (float)stored.at[i];
+    return x;
+}
+
+template <typename T> __device__ inline void store(T* to, const Eight& x) {
+    EightOf<T> stored;
+    for (int i = 0; i < 8; i++) stored.at[i] = (T)x.at[i];
+    *(EightOf<T>*)to = stored;
+}
+
+// A warp is 32 threads, called lanes, that can read each other's registers.
+// After this, each group of `lanes` neighbours holds the sum of its values.
+__device__ inline float sum_over(int lanes, float x) {
+    for (int gap = lanes / 2; gap > 0; gap /= 2) x += __shfl_xor_sync(EVERY_LANE, x, gap);
+    return x;
+}

@@ -1,0 +1,54 @@
+"""Replaying recorded calls on another table. Each op gets the recorded inputs, so errors do not pile up."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinyarith.ops.arrays import Array
+from tinyarith.ops.table import OpTable
+from tinyarith.ops.traced import Call, as_tuple
+
+
+class Difference(NamedTuple):
+    call: Call
+    error: float  # the largest difference, as a share of the largest true value
+    failure: str = ""  # if the op raised an exception
+
+
+def relative_error(found: Array, expected: Array) -> float:
+    """Infinite for a wrong shape and for NaN, so that neither can pass a comparison."""
+    found, expected = np.asarray(found, np.float64), np.asarray(expected, np.float64)
+    if found.shape != expected.shape or not np.isfinite(found).all():
+        return math.inf
+    return float(abs(found - expected).max() / max(abs(expected).max(), 1e-30))
+
+
+def differences(calls: list[Call], source: OpTable, target: OpTable) -> Iterator[Difference]:
+    saved: dict[str, Any] = {}
+    for call in calls:
+        try:
+            inputs = [_moved(call, index, source, target) for index in range(len(call.inputs))]
+            op = getattr(target, call.op)
+            if call.op == "add":
+                result = op(*inputs)
+            elif call.direction == "forward":
+                result, saved[call.name] = op.forward(*inputs)
+            else:
+                result = op.backward(*inputs, saved[call.name])
+            pairs = zip(as_tuple(result), call.outputs, strict=True)
+            error = max(relative_error(target.to_host(found), source.to_host(true)) for found, true in pairs)
+        except Exception as failure:
+            yield Difference(call, math.inf, f"{type(failure).__name__}: {failure}")
+        else:
+            yield Difference(call, error)
+
+
+def _moved(call: Call, index: int, source: OpTable, target: OpTable) -> Any:
+    value = call.inputs[index]
+    if not hasattr(value, "shape"):
+        return value
+    if call.op == "linear" and index == 1:
+        return target.load({"matrix": source.to_host(value)})["matrix"]
+    return target.to_device(source.to_host(value))

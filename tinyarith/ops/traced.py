@@ -1,0 +1,65 @@
+"""A table that passes every call on to another table, and keeps a record of what went through."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from types import SimpleNamespace
+from typing import Any
+
+from tinyarith.ops.table import OpTable
+
+PAIRED_OPS = tuple(each.name for each in fields(OpTable) if hasattr(each.default, "backward"))
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    name: str  # such as blocks.0.attn
+    op: str  # its field in the table
+    direction: str  # forward or backward
+    function: Callable[..., Any]
+    inputs: tuple[Any, ...]
+    outputs: tuple[Any, ...]
+    saved: Any = None
+
+
+@dataclass(frozen=True)
+class Traced(OpTable):
+    inner: OpTable = field(default_factory=OpTable)
+    calls: list[Call] = field(default_factory=list)
+    label: str = ""
+
+    def __getitem__(self, label: str) -> "Traced":
+        return traced(self.inner, self.calls, f"{self.label}.{label}" if self.label else label)
+
+    def load(self, weights: dict[str, Any]) -> dict[str, Any]:
+        return self.inner.load(weights)
+
+
+def traced(ops: OpTable, calls: list[Call], label: str = "") -> Traced:
+    def recording(name: str) -> SimpleNamespace:
+        op = getattr(ops, name)
+
+        def forward(*inputs: Any) -> tuple[Any, Any]:
+            y, saved = op.forward(*inputs)
+            calls.append(Call(label, name, "forward", op.forward, inputs, as_tuple(y), saved))
+            return y, saved
+
+        def backward(dy: Any, saved: Any) -> Any:
+            grads = op.backward(dy, saved)
+            calls.append(Call(label, name, "backward", op.backward, (dy,), as_tuple(grads), saved))
+            return grads
+
+        return SimpleNamespace(forward=forward, backward=backward)
+
+    def add(stream: Any, branch: Any) -> Any:
+        total = ops.add(stream, branch)
+        direction = calls[-1].direction if calls else "forward"  # the same sum serves both passes
+        calls.append(Call(label, "add", direction, ops.add, (stream, branch), (total,)))
+        return total
+
+    entries = {each.name: getattr(ops, each.name) for each in fields(OpTable)}
+    entries |= {name: recording(name) for name in PAIRED_OPS} | {"add": add}
+    return Traced(**entries, inner=ops, calls=calls, label=label)
+
+
+def as_tuple(result: Any) -> tuple[Any, ...]:
+    return tuple(result) if isinstance(result, tuple) else (result,)
