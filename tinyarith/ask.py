@@ -62,7 +62,9 @@ def _random_problems(model: Model, count: int) -> list[Problem]:
     if not 1 <= count <= MOST_RANDOM:
         raise InputError(f"--check-random must be from 1 to {MOST_RANDOM:,}, not {count}")
     pool = model.task.held_out(MOST_RANDOM)
-    return list(pool[np.random.default_rng().permutation(len(pool))[:count]] if len(pool) >= count else model.held_out(count))
+    return list(
+        pool[np.random.default_rng().permutation(len(pool))[:count]] if len(pool) >= count else model.held_out(count)
+    )
 
 
 def _from_stdin(model: Model, remarks: FileReport) -> Iterator[list[Problem]]:

@@ -87,7 +87,8 @@ def _run(args: Arguments, studies: list[Study]) -> int:
         failed = []
         for count, (job, record) in enumerate(runner.carry_out(plan, records, device, execute), 1):
             failed += [{"run": job.title, "error": record["error"]}] if "error" in record else []
-            _say(f"[{count}/{left + len(plan.to_measure)}] {job.title}: {'FAILED: ' + record['error'] if 'error' in record else 'done'}")
+            outcome = f"FAILED: {record['error']}" if "error" in record else "done"
+            _say(f"[{count}/{left + len(plan.to_measure)}] {job.title}: {outcome}")
     if any(study.name == "script" for study in studies):
         _count_tokens(args.tokenizers, records)
     _print_scores(args, studies, records, {"runs": plan.total, "trained": left, "failed": failed})
@@ -123,7 +124,9 @@ def _report(args: Arguments, studies: list[Study]) -> int:
     page = args.out or Path("runs", "findings.html")
     if page.suffix not in (".html", ".md"):
         raise InputError(f"--out must end in .html or .md, not {page.name!r}")
-    folder = args.results or (COMMITTED_RESULTS if COMMITTED_RESULTS.is_dir() and not OWN_RESULTS.is_dir() else OWN_RESULTS)
+    folder = args.results or (
+        COMMITTED_RESULTS if COMMITTED_RESULTS.is_dir() and not OWN_RESULTS.is_dir() else OWN_RESULTS
+    )
     reported = write_report(studies, args.scale, Records(folder), page)
     if args.json:
         print_json({"page": str(page), "csv": str(page.with_suffix("") / "results.csv"), "studies": reported})

@@ -22,7 +22,11 @@ def choose_backend(
     processes: bool = False,
 ) -> Backend:
     """`processes` lets the CPU use worker processes, for which a script needs a `__main__` guard."""
-    for name, value, choices in (("device", device, DEVICES), ("table", table, TABLES), ("precision", precision, PRECISIONS)):
+    for name, value, choices in (
+        ("device", device, DEVICES),
+        ("table", table, TABLES),
+        ("precision", precision, PRECISIONS),
+    ):
         if value not in choices:
             raise InputError(f"unknown --{name} {value!r}: choose from {', '.join(choices)}")
     if threads is not None and not 1 <= threads <= 1024:

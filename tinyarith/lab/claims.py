@@ -88,7 +88,9 @@ def overlap(first: list[float], second: list[float]) -> bool:
 
 def summary(values: list[float]) -> str:
     """The median and range, rounded down as every score is."""
-    low, median, high = (math.floor(1000 * x + 1e-9) / 10 for x in (min(values), statistics.median(values), max(values)))
+    low, median, high = (
+        math.floor(1000 * x + 1e-9) / 10 for x in (min(values), statistics.median(values), max(values))
+    )
     return f"{median:g}%" + (f" ({low:g} to {high:g})" if low < high else "")
 
 

@@ -104,7 +104,10 @@ def _modulo_errors(model: Model) -> dict[str, dict[str, list[int]]]:
     for view, (values, edges) in views.items():
         for low, high in zip(edges, edges[1:], strict=False):  # noqa: RUF007
             rows = (low <= values) & (values < high)
-            counts[view][f"{low}-{high - 1}" if high > low + 1 else str(low)] = [int(wrong[rows].sum()), int(rows.sum())]
+            counts[view][f"{low}-{high - 1}" if high > low + 1 else str(low)] = [
+                int(wrong[rows].sum()),
+                int(rows.sum()),
+            ]
     return counts
 
 

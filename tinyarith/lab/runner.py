@@ -53,7 +53,9 @@ def plan(studies: Iterable[Study], scale: str, seeds: int, records: Records) -> 
     for key, job in jobs.items():
         record = records.get(key) or {}
         if job.measures.keys() - record.get("measures", {}).keys():
-            (found.to_measure if "curve" in record and records.weights_path(key).exists() else found.to_train).append(job)
+            (found.to_measure if "curve" in record and records.weights_path(key).exists() else found.to_train).append(
+                job
+            )
     return found
 
 

@@ -29,8 +29,7 @@ def decode(
     """Continue prompts of one length by `steps` tokens. `places` covers the prompt and what follows it."""
     rows, prompt_length = prompts.shape
     caches = [
-        ops.new_cache(w[f"blocks.{layer}.attn.qkv"], rows, prompt_length + steps - 1)
-        for layer in range(config.layers)
+        ops.new_cache(w[f"blocks.{layer}.attn.qkv"], rows, prompt_length + steps - 1) for layer in range(config.layers)
     ]
     tokens, past = ops.to_device(prompts), 0
     written, margins = [], []

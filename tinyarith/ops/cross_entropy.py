@@ -28,17 +28,17 @@ class Saved(NamedTuple):
 
 def forward(logits: Array, targets: Array, weights: Array) -> tuple[Losses, Saved]:
     xp = array_module(logits)
-    one_hot = targets[:, :, None] == xp.arange(logits.shape[-1])          # (B, T, V)
+    one_hot = targets[:, :, None] == xp.arange(logits.shape[-1])  # (B, T, V)
     one_hot = one_hot.astype(logits.dtype)
-    shifted = logits - logits.max(-1, keepdims=True)                      # (B, T, V)
-    raised = xp.exp(shifted)                                              # (B, T, V)
-    total = raised.sum(-1)                                                # (B, T)
+    shifted = logits - logits.max(-1, keepdims=True)  # (B, T, V)
+    raised = xp.exp(shifted)  # (B, T, V)
+    total = raised.sum(-1)  # (B, T)
     # -log(raised / total), without the log of a probability that may have rounded to 0.
-    by_token = xp.log(total) - (shifted * one_hot).sum(-1)                # (B, T)
-    loss = (weights * by_token).sum()                                     # ()
+    by_token = xp.log(total) - (shifted * one_hot).sum(-1)  # (B, T)
+    loss = (weights * by_token).sum()  # ()
     return Losses(loss, by_token), Saved(raised / total[:, :, None], one_hot, weights)
 
 
 def backward(dloss: float, saved: Saved) -> Array:
     probs, one_hot, weights = saved
-    return dloss * weights[:, :, None] * (probs - one_hot)                # (B, T, V)
+    return dloss * weights[:, :, None] * (probs - one_hot)  # (B, T, V)

@@ -18,7 +18,7 @@ class Saved(NamedTuple):
 
 
 def forward(table: Array, ids: Array) -> tuple[Array, Saved]:
-    y = table[ids]                                                # (B, T, C)
+    y = table[ids]  # (B, T, C)
     return y, Saved(ids, table.shape[0])
 
 
@@ -26,5 +26,5 @@ def backward(dy: Array, saved: Saved) -> Array:
     ids, rows = saved
     xp = array_module(dy)
     # `dtable[ids] += dy` would keep only one use of a repeated id. A product with 0s and 1s adds them all.
-    uses = xp.arange(rows)[:, None] == ids.reshape(1, -1)         # (V, N)
-    return uses.astype(dy.dtype) @ dy.reshape(-1, dy.shape[-1])   # (V, C)
+    uses = xp.arange(rows)[:, None] == ids.reshape(1, -1)  # (V, N)
+    return uses.astype(dy.dtype) @ dy.reshape(-1, dy.shape[-1])  # (V, C)

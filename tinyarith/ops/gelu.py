@@ -24,13 +24,13 @@ class Saved(NamedTuple):
 
 
 def forward(x: Array) -> tuple[Array, Saved]:
-    inner = SCALE * (x + CUBIC * x * x * x)                       # (B, T, 4C)
-    gate = 0.5 * (1 + array_module(x).tanh(inner))                # (B, T, 4C)
+    inner = SCALE * (x + CUBIC * x * x * x)  # (B, T, 4C)
+    gate = 0.5 * (1 + array_module(x).tanh(inner))  # (B, T, 4C)
     return x * gate, Saved(x, gate)
 
 
 def backward(dy: Array, saved: Saved) -> Array:
     x, gate = saved
-    inner_slope = SCALE * (1 + 3 * CUBIC * x * x)                 # (B, T, 4C)
-    gate_slope = 2 * gate * (1 - gate) * inner_slope              # (B, T, 4C)
-    return dy * (gate + x * gate_slope)                           # (B, T, 4C)
+    inner_slope = SCALE * (1 + 3 * CUBIC * x * x)  # (B, T, 4C)
+    gate_slope = 2 * gate * (1 - gate) * inner_slope  # (B, T, 4C)
+    return dy * (gate + x * gate_slope)  # (B, T, 4C)

@@ -12,4 +12,4 @@ def store(cache: Array, qkv: Array, past: int) -> Array:
     """Write the new positions after the `past` ones, and return all positions so far."""
     stop = past + qkv.shape[1]
     cache[:, past:stop] = qkv
-    return cache[:, :stop]                                        # (B, past + T, 3C)
+    return cache[:, :stop]  # (B, past + T, 3C)

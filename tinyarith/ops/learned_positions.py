@@ -19,13 +19,13 @@ class Saved(NamedTuple):
 
 def forward(x: Array, table: Array, start: int) -> tuple[Array, Saved]:
     B, T, C = x.shape
-    y = x + table[start : start + T]                              # (B, T, C)
+    y = x + table[start : start + T]  # (B, T, C)
     return y, Saved(start, table.shape[0])
 
 
 def backward(dy: Array, saved: Saved) -> tuple[Array, Array]:
     start, rows = saved
     B, T, C = dy.shape
-    dtable = array_module(dy).zeros((rows, C), dy.dtype)          # (rows, C)
-    dtable[start : start + T] = dy.sum(0)                         # (T, C)
+    dtable = array_module(dy).zeros((rows, C), dy.dtype)  # (rows, C)
+    dtable[start : start + T] = dy.sum(0)  # (T, C)
     return dy, dtable

@@ -1,9 +1,9 @@
 """Linear: multiply each token's vector by a matrix, stored as (inputs, outputs). There is no bias.
 
-    y = x @ weight
+y = x @ weight
 
-    dx      = dy @ weight.T
-    dweight = x.T @ dy          (which sums over all tokens)
+dx      = dy @ weight.T
+dweight = x.T @ dy          (which sums over all tokens)
 """
 
 from typing import NamedTuple
@@ -18,15 +18,15 @@ class Saved(NamedTuple):
 
 def forward(x: Array, weight: Array) -> tuple[Array, Saved]:
     B, T, inputs = x.shape
-    rows = x.reshape(B * T, inputs)                               # (N, inputs)
-    y = rows @ weight                                             # (N, outputs)
+    rows = x.reshape(B * T, inputs)  # (N, inputs)
+    y = rows @ weight  # (N, outputs)
     return y.reshape(B, T, -1), Saved(rows, weight)
 
 
 def backward(dy: Array, saved: Saved) -> tuple[Array, Array]:
     rows, weight = saved
     B, T, outputs = dy.shape
-    drows = dy.reshape(B * T, outputs)                            # (N, outputs)
-    dx = drows @ weight.T                                         # (N, inputs)
-    dweight = rows.T @ drows                                      # (inputs, outputs)
+    drows = dy.reshape(B * T, outputs)  # (N, outputs)
+    dx = drows @ weight.T  # (N, inputs)
+    dweight = rows.T @ drows  # (inputs, outputs)
     return dx.reshape(B, T, -1), dweight

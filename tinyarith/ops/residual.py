@@ -10,4 +10,4 @@ from tinyarith.ops.arrays import Array
 
 
 def add(stream: Array, branch: Array) -> Array:
-    return stream + branch                                        # (B, T, C)
+    return stream + branch  # (B, T, C)

@@ -21,8 +21,8 @@ class Saved(NamedTuple):
 def forward(qkv: Array, heads: int, start: int, base: float) -> tuple[Array, Saved]:
     xp = array_module(qkv)
     T, D = qkv.shape[1], qkv.shape[2] // (3 * heads)
-    speed = base ** (-xp.arange(0, D, 2) / D)                             # (D/2,)
-    angle = xp.arange(start, start + T)[:, None] * speed                  # (T, D/2)
+    speed = base ** (-xp.arange(0, D, 2) / D)  # (D/2,)
+    angle = xp.arange(start, start + T)[:, None] * speed  # (T, D/2)
     cos, sin = xp.cos(angle).astype(qkv.dtype), xp.sin(angle).astype(qkv.dtype)
     return turn(qkv, cos, sin), Saved(cos, sin)
 
@@ -34,9 +34,9 @@ def backward(dy: Array, saved: Saved) -> Array:
 
 def turn(qkv: Array, cos: Array, sin: Array) -> Array:
     B, T, _ = qkv.shape
-    pairs = qkv.reshape(B, T, 3, -1, cos.shape[1], 2)                     # (B, T, 3, H, D/2, 2)
-    u, v = pairs[:, :, :2, :, :, 0], pairs[:, :, :2, :, :, 1]             # (B, T, 2, H, D/2)
-    cos, sin = cos[:, None, None], sin[:, None, None]                     # (T, 1, 1, D/2)
+    pairs = qkv.reshape(B, T, 3, -1, cos.shape[1], 2)  # (B, T, 3, H, D/2, 2)
+    u, v = pairs[:, :, :2, :, :, 0], pairs[:, :, :2, :, :, 1]  # (B, T, 2, H, D/2)
+    cos, sin = cos[:, None, None], sin[:, None, None]  # (T, 1, 1, D/2)
     turned = pairs.copy()
     turned[:, :, :2, :, :, 0] = u * cos - v * sin
     turned[:, :, :2, :, :, 1] = u * sin + v * cos

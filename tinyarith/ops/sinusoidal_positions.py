@@ -15,10 +15,10 @@ BASE = 10_000.0
 def forward(x: Array, start: int) -> tuple[Array, None]:
     B, T, C = x.shape
     xp = array_module(x)
-    column = xp.arange(C)                                                 # (C,)
-    speed = BASE ** (-(column - column % 2) / C)                          # (C,)
-    angle = xp.arange(start, start + T)[:, None] * speed                  # (T, C)
-    waves = xp.where(column % 2 == 0, xp.sin(angle), xp.cos(angle))       # (T, C)
+    column = xp.arange(C)  # (C,)
+    speed = BASE ** (-(column - column % 2) / C)  # (C,)
+    angle = xp.arange(start, start + T)[:, None] * speed  # (T, C)
+    waves = xp.where(column % 2 == 0, xp.sin(angle), xp.cos(angle))  # (T, C)
     return x + waves.astype(x.dtype), None
 
 

@@ -16,7 +16,7 @@ class Saved(NamedTuple):
 
 
 def forward(x: Array, first: int) -> tuple[Array, Saved]:
-    return x[:, first:], Saved(first)                             # (B, Q, C)
+    return x[:, first:], Saved(first)  # (B, Q, C)
 
 
 def backward(dy: Array, saved: Saved) -> Array:
@@ -24,6 +24,6 @@ def backward(dy: Array, saved: Saved) -> Array:
     if first == 0:
         return dy
     B, Q, C = dy.shape
-    dx = array_module(dy).zeros((B, first + Q, C), dy.dtype)      # (B, T, C)
+    dx = array_module(dy).zeros((B, first + Q, C), dy.dtype)  # (B, T, C)
     dx[:, first:] = dy
     return dx

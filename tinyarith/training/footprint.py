@@ -32,8 +32,7 @@ def check_memory(recipe: Recipe, piece_tokens: int) -> None:
     if model + batch > (memory := physical_memory()):
         cause = f"--batch-size {recipe.batch_size:,}" if batch > model else f"a model of {parameters:,} parameters"
         raise InputError(
-            f"{cause} needs about {(model + batch) / 1e9:,.1f} GB of memory, "
-            f"and this machine has {memory / 1e9:.1f} GB"
+            f"{cause} needs about {(model + batch) / 1e9:,.1f} GB of memory, and this machine has {memory / 1e9:.1f} GB"
         )
 
 

@@ -122,9 +122,7 @@ class Solver:
     def text(self, answers: Answers, row: int) -> str:
         return self.recipe.data.format.tokenizer.decode(token for token in answers.tokens[row] if token >= 0)
 
-    def score(
-        self, problems: Problems, on_progress: Callable[[int], object] | None = None
-    ) -> tuple[Score, list[Miss]]:
+    def score(self, problems: Problems, on_progress: Callable[[int], object] | None = None) -> tuple[Score, list[Miss]]:
         answers = self.answer(problems, on_progress)
         right, score = answers.right(problems), Score()
         score.add(problems.op, right)

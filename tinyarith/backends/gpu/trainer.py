@@ -115,7 +115,9 @@ class FusedTrainer(Trainer):
         arrays = (weights, self.copies, means, squares, self.flat_grads, squared_norm, self.scale, given["settings"])
         numbers = (recipe.clip_norm, recipe.beta1, recipe.beta2, recipe.epsilon, recipe.weight_decay, layout.decayed)
         device.each("adamw:adamw_update", layout.size, *arrays, *numbers)
-        device.run("adamw:adamw_finish", 1, report, self.scale, losses.loss, squared_norm, given["settings"], threads=32)
+        device.run(
+            "adamw:adamw_finish", 1, report, self.scale, losses.loss, squared_norm, given["settings"], threads=32
+        )
         return {"by_token": losses.by_token, "report": report}
 
     def _view(self, flat: Tensor, name: str) -> Tensor:
