@@ -1,6 +1,7 @@
 """A trained model, ready to be asked."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tinyarith.data.problems import Problem, Problems
@@ -38,6 +39,9 @@ class Model:
     @property
     def task(self) -> Task:
         return self.recipe.data
+
+    def save(self, path: str | Path) -> None:
+        self.checkpoint.save(Path(path))
 
     def accept(self, problem: str | Problem) -> Problem:
         return self.task.accept(read_problem(problem) if isinstance(problem, str) else problem)

@@ -9,7 +9,9 @@ from tinyarith.model.config import POSITION_SCHEMES as SCHEMES
 TWO = dict(digits="2x2", format="direct", pool=6000)
 LEAKY = TWO | dict(split="ordered")
 FIVE = dict(digits="5x5", pool=200_000)
-FIVE_SMALL: Settings = dict(positions="learned+rope", max_steps=5000, eval_every=500, eval_samples=100)
+FIVE_SMALL: Settings = dict(
+    positions="learned+rope", batch_size=12, max_steps=6000, learning_rate=3e-3, eval_every=1000, eval_samples=100
+)
 # A small model learns no 3x3 without a scratchpad, and no scheme could show its worth there.
 NO_SCRATCHPAD: dict[str, Settings] = dict(small=dict(digits="2x2", pool=6000), large=dict(digits="3x3"))
 SCRATCHPAD: dict[str, Settings] = dict(small=dict(digits="3x3"), large=dict(digits="4x4"))

@@ -40,7 +40,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "reference": _REFERENCE | dict(learning_rate=6e-4, warmup_steps=200, max_steps=10_000, eval_every=1000),
     "reference-finetune": _REFERENCE
     | dict(learning_rate=2e-4, warmup_steps=50, max_steps=1500, min_steps=500, eval_every=250, edge_case_prob=0.25),
-    "multiply": _MULTIPLY | dict(layers=2, batch_size=32, max_steps=3000, warmup_steps=100, eval_every=250),
+    "multiply": _MULTIPLY
+    | dict(layers=2, batch_size=32, max_steps=2500, learning_rate=8e-3, warmup_steps=100, eval_every=250),
     "multiply-large": _MULTIPLY
     | dict(layers=6, width=256, batch_size=256, max_steps=30_000, learning_rate=1e-3, eval_every=1000),
 }

@@ -78,6 +78,7 @@ def run(
     callback: Callable[[Metrics], object] | None = None,
     progress: bool = True,
     resumed: bool = False,
+    scored: bool = True,
 ) -> Outcome:
     resumed_from = state.step if resumed else None
     rows = folder.rewind_metrics(state.step) if folder else []
@@ -88,7 +89,7 @@ def run(
         _train(state, backend, folder, rows, callback, progress)
     if folder:
         draw_curves(rows, folder.path / CURVES_FILE)
-    score = _final_score(state, backend, progress)
+    score = _final_score(state, backend, progress) if scored else Score()
     path = folder.path / MODEL_FILE if folder else None
     return Outcome(state.checkpoint, score, rows, state.seconds, backend.device, path, resumed_from)
 
