@@ -1,0 +1,1 @@
+"""tinyarith beside PyTorch and JAX. docs/performance.md has the method and the results."""
