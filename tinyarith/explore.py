@@ -1,0 +1,48 @@
+"""Write one web page in which trained models run. It opens from disk, and needs no server and no network."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tinyarith.cli import options
+from tinyarith.cli.printing import print_json
+from tinyarith.cli.runner import Arguments, Parser, run_command
+from tinyarith.errors import InputError
+from tinyarith.lab.page.document import build_page
+from tinyarith.lab.page.models import DEFAULT_MODELS, load_models
+from tinyarith.model.tensor_file import write_whole
+
+
+def build_parser() -> Parser:
+    parser = Parser("tinyarith explore", __doc__)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.html", help="the page to write")
+    parser.add_argument(
+        "--checkpoint",
+        action="append",
+        metavar="MODEL",
+        help="a file, a run folder or a shipped model's name; give it once for each model "
+        f"(default: {', '.join(DEFAULT_MODELS)})",
+    )
+    options.add_json(parser)
+    return parser
+
+
+def command(args: Arguments) -> None:
+    options.check_writable(args.out)
+    if args.out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out must end in .html, or a browser will not open it, and it is {args.out}")
+    models = load_models(args.checkpoint or DEFAULT_MODELS)
+    page = build_page(models).encode("utf-8")
+    write_whole(args.out, page)
+    if args.json:
+        print_json({"out": str(args.out), "bytes": len(page), "models": list(models)})
+    else:
+        print(f"Wrote {args.out} ({len(page) / 10**6:.1f} MB) with {', '.join(models)}. Open it in a browser.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(build_parser(), command, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

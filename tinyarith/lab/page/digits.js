@@ -1,0 +1,44 @@
+// Numbers to digits and back, in each script. The twin of data/digits.py and data/scripts.py.
+"use strict";
+
+const START = "^";
+const END = "$";
+
+// A token is one character, so a byte stands as the Latin-1 character of the same number.
+const DIGITS = { ascii: [..."0123456789"], odia: [..."୦୧୨୩୪୫୬୭୮୯"] };
+DIGITS["odia-bytes"] = DIGITS.odia.map((digit) => String.fromCharCode(...new TextEncoder().encode(digit)));
+
+function tokensPerDigit(script) {
+  return DIGITS[script][0].length;
+}
+
+/** Three bytes become their Odia digit. A byte that is part of no digit is shown as <e0>. */
+function joinBytes(text) {
+  const whole = (bytes) => DIGITS.odia[DIGITS["odia-bytes"].indexOf(bytes)] ?? `<${bytes.charCodeAt(0).toString(16)}>`;
+  return text.replace(/\xe0\xad[\xa6-\xaf]|[\x80-\xff]/g, whole);
+}
+
+function asciiDigits(text) {
+  return text.replace(/[୦-୯]/g, (digit) => DIGITS.odia.indexOf(digit));
+}
+
+function range(length) {
+  return Array.from({ length }, (_, index) => index);
+}
+
+function reversed(text) {
+  return [...text].reverse().join("");
+}
+
+function unitsFirst(number, width) {
+  return reversed(String(number).padStart(width, "0"));
+}
+
+function magnitude(number) {
+  return number < 0 ? -number : number;
+}
+
+/** Digits in everyday order as a BigInt, or null if any character is out of place. */
+function readNumber(digits, sign = "+") {
+  return /^[+-]$/.test(sign) && /^\d+$/.test(digits) ? BigInt(sign + digits) : null;
+}

@@ -1,0 +1,42 @@
+// Making elements. Text only ever goes in as text, so nothing typed or named can become markup.
+"use strict";
+
+function byId(id) {
+  return document.getElementById(id);
+}
+
+/** `kind` is a tag and its classes, as in "span.token.given". */
+function element(kind, ...children) {
+  const [tag, ...classes] = kind.split(".");
+  const made = document.createElement(tag);
+  made.classList.add(...classes);
+  made.append(...children);
+  return made;
+}
+
+function button(kind, label, onClick) {
+  const made = element(kind, label);
+  made.type = "button";
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+/** Leaves equal text alone, so that a screen reader does not say it again. */
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/** Rounded down, so that 100% means all. */
+function percent(share, decimals = 0) {
+  return `${(Math.floor(share * 10 ** (2 + decimals) + 1e-9) / 10 ** decimals).toFixed(decimals)}%`;
+}
+
+/** A token as it can be seen: a space gets a sign, and a byte its number. */
+function tokenFace(token) {
+  if (token === " ") return "␣";
+  return /[\x80-\xff]/.test(token) ? token.charCodeAt(0).toString(16) : token;
+}
+
+function answerText(answer) {
+  return answer === null ? "unreadable" : answer.toLocaleString("en");
+}

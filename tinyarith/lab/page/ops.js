@@ -1,0 +1,105 @@
+// The forward half of each op in tinyarith/ops, for one token at a time. A vector is a Float64Array.
+"use strict";
+
+const LAYER_NORM_EPSILON = 1e-6;
+const SINUSOID_BASE = 10000;
+
+/** A view of row `index` of a table whose rows are `width` long. */
+function rowOf(table, index, width) {
+  return table.subarray(index * width, (index + 1) * width);
+}
+
+function add(x, y) {
+  const sum = new Float64Array(x.length);
+  for (let i = 0; i < x.length; i++) sum[i] = x[i] + y[i];
+  return sum;
+}
+
+/** x @ matrix, where the matrix is stored (inputs, outputs), row after row. */
+function linear(x, matrix) {
+  const outputs = matrix.length / x.length;
+  const y = new Float64Array(outputs);
+  for (let i = 0; i < x.length; i++) {
+    const input = x[i];
+    for (let j = 0, at = i * outputs; j < outputs; j++, at++) y[j] += input * matrix[at];
+  }
+  return y;
+}
+
+function layerNorm(x, gain, bias) {
+  const mean = x.reduce((sum, value) => sum + value, 0) / x.length;
+  const variance = x.reduce((sum, value) => sum + (value - mean) ** 2, 0) / x.length;
+  const inverseDeviation = 1 / Math.sqrt(variance + LAYER_NORM_EPSILON);
+  return x.map((value, i) => (value - mean) * inverseDeviation * gain[i] + bias[i]);
+}
+
+function gelu(x) {
+  const scale = Math.sqrt(2 / Math.PI);
+  return x.map((value) => 0.5 * value * (1 + Math.tanh(scale * (value + 0.044715 * value * value * value))));
+}
+
+function softmax(scores) {
+  const highest = scores[argmax(scores)];
+  const raised = scores.map((score) => Math.exp(score - highest));
+  const total = raised.reduce((sum, value) => sum + value, 0);
+  return raised.map((value) => value / total);
+}
+
+/** The first of the highest, as in NumPy. */
+function argmax(values) {
+  return values.reduce((best, value, index) => (value > values[best] ? index : best), 0);
+}
+
+function sinusoid(position, width) {
+  return Float64Array.from({ length: width }, (_, column) => {
+    const angle = position * SINUSOID_BASE ** (-(column - (column % 2)) / width);
+    return column % 2 === 0 ? Math.sin(angle) : Math.cos(angle);
+  });
+}
+
+/** Turn each pair of numbers in every head of the query and the key. The value is left alone. */
+function rope(qkv, heads, position, base) {
+  const width = qkv.length / 3;
+  const headWidth = width / heads;
+  const turned = qkv.slice();
+  for (let pair = 0; pair < headWidth; pair += 2) {
+    const angle = position * base ** (-pair / headWidth);
+    const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+    for (let at = pair; at < 2 * width; at += headWidth) {
+      turned[at] = qkv[at] * cos - qkv[at + 1] * sin;
+      turned[at + 1] = qkv[at] * sin + qkv[at + 1] * cos;
+    }
+  }
+  return turned;
+}
+
+function alibiSlopes(heads) {
+  return Array.from({ length: heads }, (_, head) => 2 ** ((-8 * (head + 1)) / heads));
+}
+
+/**
+ * Token `index` takes a weighted mean of the values at and before it. `cache[t]` is the QKV vector of token t.
+ * `probs[head][t]` is the share of that head's attention that went to token t.
+ */
+function attention(cache, index, heads, slopes) {
+  const query = cache[index];
+  const width = query.length / 3;
+  const headWidth = width / heads;
+  const mixed = new Float64Array(width);
+  const probs = [];
+  for (let head = 0; head < heads; head++) {
+    const [first, stop] = [head * headWidth, (head + 1) * headWidth];
+    const scores = new Float64Array(index + 1);
+    for (let t = 0; t <= index; t++) {
+      let match = 0;
+      for (let i = first; i < stop; i++) match += query[i] * cache[t][width + i];
+      scores[t] = match / Math.sqrt(headWidth) - (slopes ? slopes[head] * (index - t) : 0);
+    }
+    const shares = softmax(scores);
+    for (let t = 0; t <= index; t++) {
+      for (let i = first; i < stop; i++) mixed[i] += shares[t] * cache[t][2 * width + i];
+    }
+    probs.push(shares);
+  }
+  return { mixed, probs };
+}

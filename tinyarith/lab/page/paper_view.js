@@ -1,0 +1,31 @@
+// The working as on paper, filled in as the model writes.
+"use strict";
+
+function showPaper(root, attempt, pickedStep) {
+  const lines = attempt.paper;
+  const finished = new Set(
+    attempt.parts.filter((part) => part.written.length === part.text.length).map(({ name }) => name),
+  );
+  const lineOf = (name) => lines.find(({ steps }) => steps.includes(name));
+  const wrong = attempt.firstWrongStep;
+  root.style.setProperty("--columns", Math.max(...lines.map(({ figures }) => figures.length)));
+  root.replaceChildren(
+    ...lines.map((line) => {
+      if (/^-+$/.test(line.figures)) return element("div.rule");
+      // A note speaks of what the model wrote, so it waits until that is all there.
+      const note = element("span.note", line.steps.every((name) => finished.has(name)) ? line.note : "");
+      const row = element("div.line", element("span.figures", ...[...line.figures].map(paperCell)), note);
+      row.classList.toggle("current", line === lineOf(pickedStep));
+      if (line === lineOf(wrong?.name)) {
+        row.classList.add("wrong");
+        note.prepend(element("strong", "✗ first wrong step "));
+      }
+      return row;
+    }),
+  );
+}
+
+/** A cell for each character keeps the columns straight in any script. */
+function paperCell(character) {
+  return character === UNWRITTEN ? element("span.unwritten", "·") : element("span", character);
+}

@@ -1,0 +1,102 @@
+// Trying the models on random held-out problems.
+"use strict";
+
+const TRIED = 100;
+const MISSES_LISTED = 5;
+
+/** The problems that are held out for all of these models, which are one or two. */
+function sharedHeldOut(models) {
+  const [first, last] = [models[0], models.at(-1)];
+  const [ours, theirs] = [first.heldOutWith(last), last.heldOutWith(first)];
+  return ours.length >= theirs.length ? ours : theirs;
+}
+
+class Scores {
+  /** `onPick` gets a problem that the reader wants to watch. */
+  constructor(onPick) {
+    this.onPick = onPick;
+    this.slices = new Slices(() => this.show());
+  }
+
+  clear() {
+    this.slices.stop();
+    byId("scores").replaceChildren();
+    setText(byId("score-note"), "");
+  }
+
+  /** Stops instead, if a test is under way. */
+  toggle(models, probes) {
+    if (this.slices.isRunning) return this.slices.stop();
+    const shared = randomSample(sharedHeldOut(models), TRIED);
+    const areShared = shared.length >= Math.min(TRIED, ...models.map(({ heldOut }) => heldOut.length));
+    const cards = models.map(
+      (model) => new ScoreCard(model, areShared ? shared : randomSample(model.heldOut, TRIED), this.onPick),
+    );
+    byId("scores").replaceChildren(...cards.map(({ root }) => root));
+
+    const notes = [];
+    if (models.length > 1) {
+      notes.push(
+        areShared
+          ? "Both models get the same problems."
+          : "These two share too few held-out problems, so each gets its own.",
+      );
+    }
+    if (cards.some(({ problems }) => problems.length < TRIED))
+      notes.push(`There are fewer than ${TRIED} held-out problems.`);
+    if (probes.shift || probes.extraTokens)
+      notes.push(`Shift: ${probes.shift}. Extra start tokens: ${probes.extraTokens}.`);
+    setText(byId("score-note"), notes.join(" "));
+    this.slices.start(this.scoring(cards, probes));
+  }
+
+  *scoring(cards, probes) {
+    for (const index of range(TRIED)) {
+      for (const card of cards) yield* card.tryProblem(index, probes);
+    }
+  }
+
+  show() {
+    setText(byId("try"), this.slices.isRunning ? "Stop" : `Try ${TRIED} random problems`);
+    byId("scores").setAttribute("aria-busy", this.slices.isRunning);
+  }
+}
+
+class ScoreCard {
+  constructor(model, problems, onPick) {
+    Object.assign(this, { model, problems, onPick, right: 0, isRefused: false });
+    this.count = element("p.count", "Working…");
+    this.marks = element("div.marks", ...problems.map(() => element("span")));
+    this.marks.setAttribute("aria-hidden", true);
+    this.misses = element("div.misses");
+    this.root = element("div.score", element("h3", model.name), this.count, this.marks, this.misses);
+  }
+
+  *tryProblem(index, probes) {
+    const problem = this.problems[index];
+    if (!problem || this.isRefused) return;
+    const attempt = unlessRefused(
+      () => new Attempt(this.model, problem, probes),
+      (reason) => this.refuse(reason),
+    );
+    if (!attempt) return;
+    yield* attempt.writeUpTo();
+    const { isRight } = attempt;
+    this.right += isRight;
+    setText(this.count, `${this.right} of ${index + 1} right`);
+    Object.assign(this.marks.children[index], {
+      className: isRight ? "right" : "wrong",
+      textContent: isRight ? "✓" : "✗",
+    });
+    if (!isRight && this.misses.childElementCount < MISSES_LISTED) {
+      if (!this.misses.childElementCount) this.misses.append("Watch a miss:");
+      this.misses.append(button("button.chip", problemText(problem), () => this.onPick(problem)));
+    }
+  }
+
+  /** A score on only those problems that fit would mislead, so there is none. */
+  refuse(reason) {
+    this.isRefused = true;
+    this.root.replaceChildren(this.root.firstChild, element("p.message", reason));
+  }
+}

@@ -1,0 +1,40 @@
+// "Things to try": buttons that set the page up for an experiment, with whichever models it holds.
+"use strict";
+
+function showTours(app) {
+  const { models } = app;
+  const pairs = models.flatMap((first) => models.slice(first.index + 1).map((second) => [first, second]));
+  const pair = pairs.find(([first, second]) => first.description === second.description) ?? pairs[0];
+  const probed = pair ?? [models[0]];
+  // The later the model's own list has it, the less likely a reader has just seen it as an example.
+  const scratchpadProblem = (model) =>
+    model.heldOut.findLast((problem) => problem.op === "*" && model.format.scratchpadDigits(problem).length);
+  const writer = models.find(scratchpadProblem);
+
+  const tours = [
+    pair && ["Compare two models", () => app.stage(pair)],
+    ["Shift the positions", () => app.stage(probed, { ...NO_PROBES, shift: 1 })],
+    probed.every((model) => model.hasStartToken) && [
+      "Add a start token",
+      () => app.stage(probed, { ...NO_PROBES, extraTokens: 1 }),
+    ],
+    writer && ["Tamper with the working", () => tamper(app, writer, scratchpadProblem(writer))],
+  ];
+  byId("tours").append(...tours.filter(Boolean).map(([label, start]) => button("button.chip", label, start)));
+}
+
+/** Lets the model finish, then changes a digit from the middle of its scratchpad. */
+function tamper(app, model, problem) {
+  app.stage([model], NO_PROBES, problem);
+  const [panel] = app.player.panels;
+  const digits = model.format.scratchpadDigits(problem);
+  const digit = digits[Math.floor(digits.length / 2)];
+  function* work() {
+    yield* panel.attempt.writeUpTo();
+    const spellings = DIGITS[problem.script];
+    const old = spellings.findIndex((spelling) => panel.attempt.written.startsWith(spelling, digit.start));
+    panel.picked = digit.start;
+    yield* panel.overwritten({ ...digit, text: spellings[old > 0 ? old - 1 : 1] });
+  }
+  app.player.play(work());
+}
