@@ -111,9 +111,7 @@ def run_race(race: Race, rounds: int, rate: float) -> None:
         peaks = {name: each.peak_bytes(race.steps) for name, each in field.items()}
 
     medians = {name: statistics.median(seconds) for name, seconds in times.items()}
-    print(
-        "\n| | step, ms | times ours | peak MB | share of SGEMM | problems decoded a second |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("\n| | step, ms | times ours | peak MB | share of SGEMM | decoded a second |\n|---|--:|--:|--:|--:|--:|")
     for name, median in medians.items():
         print(
             f"| {name} | {1000 * median:.1f} | {median / medians[OURS]:.2f} | {peaks[name] / 1e6:,.0f} "

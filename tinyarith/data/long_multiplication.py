@@ -116,9 +116,10 @@ class LongMultiplication(Format):
         return fields(self.name, Width.of(problem), problem.a, problem.b)
 
     def _lines(self, problems: Problems, width: Width, script: str) -> tuple[Ints, Ints, int]:
-        a, b = (operand.astype(integer_type(width.n + width.m)) for operand in (problems.a, problems.b))
+        kind = integer_type(width.n + width.m)
+        line = fields(self.name, width, problems.a.astype(kind), problems.b.astype(kind))
         prompt_length = 3 + (width.n + width.m) * len(DIGITS[script][0])
-        return self._tokens(fields(self.name, width, a, b), script), _places(self.name, width, script), prompt_length
+        return self._tokens(line, script), _places(self.name, width, script), prompt_length
 
     def _tokens(self, line: list[Field], script: str) -> Ints:
         ids, count = self.tokenizer.ids, len(line[0].value)

@@ -90,7 +90,7 @@ def _json_list(path: Path) -> list[Any] | None:
 def _columns(names: Iterable[str]) -> dict[str, int]:
     """Where each part of a problem stands among these names, or nothing if they name no problem."""
     plain = [re.sub(r"[\W_]", "", name.lower()) for name in names]
-    found = {}
+    found: dict[str, int] = {}
     for part, known in _NAMES.items():
         for name in known.split():
             if places := [i for i, other in enumerate(plain) if other in (name, name + "s")]:

@@ -100,7 +100,8 @@ def _layout(model: Model, problem: Problem) -> tuple[list[str], dict[int, str]]:
             operand = "a" if index < operator_at else "b"
             labels.append(f"{operand}{seen[operand] // tokens_per_digit}")
             seen[operand] += 1
-    written, offset = {}, 0
+    written: dict[int, str] = {}
+    offset = 0
     for step in format.steps(problem):
         written |= {offset + i: f"c{power}" for i, power in enumerate(step.answer_powers)}
         offset += len(step.text)

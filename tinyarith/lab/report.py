@@ -44,7 +44,8 @@ def write_report(studies: list[Study], scale: str, records: Records, page: Path)
 
 def _runs(study: Study, row: Row, scale: str, records: Records) -> list[Record]:
     """Seeds count up from 0, and finish out of order, so a short gap does not end the search."""
-    settings, runs, gap = study.recipe(row, scale, 0).settings(), [], 0
+    settings, gap = study.recipe(row, scale, 0).settings(), 0
+    runs: list[Record] = []
     for seed in itertools.count():
         record = records.get(key_of(settings | {"seed": seed}))
         runs, gap = ([*runs, record], 0) if record else (runs, gap + 1)

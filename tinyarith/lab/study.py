@@ -74,4 +74,4 @@ class Study:
     table: Callable[[Results], Table] | None = None
 
     def recipe(self, row: Row, scale: str, seed: int) -> Recipe:
-        return make_recipe(**self.base[scale] | row.settings[scale] | {"seed": seed, "save_every": 0})
+        return make_recipe(**{**self.base[scale], **row.settings[scale], "seed": seed, "save_every": 0})

@@ -1,11 +1,11 @@
 """A checkpoint: one file with a model's weights and the recipe that made them."""
 
+from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from tinyarith import checkpoints
 from tinyarith.data.user_format import FormatFile
 from tinyarith.errors import InputError
 from tinyarith.model.tensor_file import read_tensors, write_tensors
@@ -14,7 +14,7 @@ from tinyarith.training.recipe import Recipe, flag
 
 MODEL_FILE = "model.safetensors"
 BEST_SHIPPED = "exact"
-_SHIPPED = Path(checkpoints.__file__).parent
+_SHIPPED = Path(str(files("tinyarith.checkpoints")))
 
 
 class Checkpoint(NamedTuple):

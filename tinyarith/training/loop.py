@@ -101,7 +101,7 @@ def _metrics(recipe: Recipe, step: int, report: StepReport) -> Metrics:
 def _evaluate(state: RunState, backend: Backend, monitor: Problems) -> Metrics:
     recipe = state.recipe
     solver = Solver.of(backend, recipe, state.tensors.weights)
-    score, _ = solver.score(monitor)
+    score = solver.score(monitor)
     right_tokens, tokens = solver.token_accuracy(monitor)
     if recipe.target_accuracy is not None and state.step >= min(recipe.min_steps, recipe.max_steps):
         state.reached_target = all(right / total >= recipe.target_accuracy for right, total in score.by_op().values())

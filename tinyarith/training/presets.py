@@ -66,7 +66,7 @@ def make_recipe(preset: str | None = None, **settings: Any) -> Recipe:
             raise InputError(f"{flag(min(misplaced))} is for --task {other} only")
     if file := format_file(settings.get("format")):
         settings |= {"format": file.name, "format_file": file}
-    return Recipe(**chosen | settings | {"preset": preset})
+    return Recipe(preset=preset, **chosen | settings)
 
 
 def format_file(format: str | Path | None) -> FormatFile | None:

@@ -149,7 +149,7 @@ def _final_score(state: RunState, backend: Backend, progress: bool) -> Score:
     if progress:
         note_shortfall(len(problems), recipe.final_exact_n)
     with progress_bar(len(problems), "scoring", "problem", progress, leave=False) as bar:
-        return Solver.of(backend, recipe, state.tensors.weights).score(problems, bar.update)[0]
+        return Solver.of(backend, recipe, state.tensors.weights).score(problems, bar.update)
 
 
 @contextmanager

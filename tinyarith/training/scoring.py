@@ -122,12 +122,10 @@ class Solver:
     def text(self, answers: Answers, row: int) -> str:
         return self.recipe.data.format.tokenizer.decode(token for token in answers.tokens[row] if token >= 0)
 
-    def score(self, problems: Problems, on_progress: Callable[[int], object] | None = None) -> tuple[Score, list[Miss]]:
-        answers = self.answer(problems, on_progress)
-        right, score = answers.right(problems), Score()
-        score.add(problems.op, right)
-        wrong = np.flatnonzero(~right)
-        return score, [Miss(p, answers.value(row)) for row, p in zip(wrong, problems[wrong], strict=True)]
+    def score(self, problems: Problems, on_progress: Callable[[int], object] | None = None) -> Score:
+        score = Score()
+        score.add(problems.op, self.answer(problems, on_progress).right(problems))
+        return score
 
     def token_accuracy(self, problems: Problems) -> tuple[int, int]:
         """Right and total next tokens when the model is shown the true text so far, guesses left out."""

@@ -54,7 +54,7 @@ def backward(dy: Array, saved: Saved) -> Array:
 
 
 def _key_first_product(keys: Array, queries: Array, scale: float) -> Array:
-    (B, H, Q, D), T = queries.shape, keys.shape[2]
+    (B, H, Q, _), T = queries.shape, keys.shape[2]
     # BLAS is far quicker on small matrices when neither is transposed, which repays this copy.
     turned = np.multiply(queries.swapaxes(2, 3), scale, order="C")
     product = np.empty((T, B, H, Q), keys.dtype)

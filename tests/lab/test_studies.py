@@ -1,0 +1,139 @@
+import csv
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, TINY, assert_refused, run
+from tinyarith.backends.cpu.backend import CpuBackend
+from tinyarith.lab import claims, executors, public_tokenizers, runner
+from tinyarith.lab.catalogue import STUDIES, find_studies
+from tinyarith.lab.records import Records, key_of
+from tinyarith.lab.report import write_report
+from tinyarith.training.run import begin
+from tinyarith.training.run import run as train
+
+OWN_STUDY = f"""
+from tinyarith.lab.measures import TOKENS
+from tinyarith.lab.study import Row, Study
+
+TINY = {TINY | dict(digits="2x2", final_exact_n=20)}
+MINE = Study("mine", "Is <b>this</b> text?", [Row("=SUM(1)", **TINY), Row("tokens", TOKENS, **TINY)])
+BROKEN = Study("broken", "Does it diverge?", [Row("too fast", **TINY, learning_rate=1e30)])
+"""
+
+
+@pytest.fixture
+def own(tmp_path):
+    (tmp_path / "mine.py").write_text(OWN_STUDY)
+    return [tmp_path / "mine.py", "--results", tmp_path / "results"]
+
+
+def test_a_study_of_ones_own_runs_fails_in_part_resumes_and_is_reported(own, tmp_path):
+    flags = [*own, "--seeds=2", "--device=cpu", "--workers=1", "--json"]
+    first = run("study", "run", *flags)
+    assert first.status == 1 and first.err.startswith("4 of 4 runs are left: about")  # two rows share their runs
+    assert first.err.count("FAILED: DivergedError") == 2 and first.err.count("done") == 2
+    listed = run("study", "list", *own, "--seeds=2", "--json").json["studies"]
+    assert [(study["name"], study["left"]) for study in listed] == [("mine", 0), ("broken", 2)]
+
+    assert run("study", "report", *own, "--out", tmp_path / "page.html").status == 0
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "&lt;b&gt;this" in page and "Failed: too fast, seed 1" in page and (tmp_path / "page" / "mine.png").exists()
+    rows = list(csv.DictReader((tmp_path / "page" / "results.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["row"] for row in rows] == ["'=SUM(1)"] * 2 + ["tokens"] * 2 + ["too fast"] * 2
+
+
+def test_refusals(tmp_path):
+    assert_refused(run("study", "run", "astrology"), "there is no study")
+    assert_refused(run("study", "run", "size", "--seeds=0"), "--seeds must be")
+    assert_refused(run("study", "report", "size", "--results", tmp_path), "has no result")
+
+
+def test_a_key_follows_the_whole_recipe():
+    study = STUDIES["size"]
+    settings = study.recipe(study.rows[0], "small", 0).settings()
+    assert len({key_of(settings | {name: "other"}) for name in settings} | {key_of(settings)}) == len(settings) + 1
+
+
+def test_every_small_run_has_its_committed_record():
+    found = runner.plan(STUDIES.values(), "small", 3, Records(ROOT / "results"))
+    assert len(STUDIES) == 14 and found.total > 100 and found.to_train == found.to_measure == []
+
+
+def test_the_findings_are_those_of_the_committed_records(tmp_path, monkeypatch):
+    monkeypatch.setattr("tinyarith.lab.report.save_figure", lambda figure, path: None)
+    write_report(list(STUDIES.values()), "small", Records(ROOT / "results"), tmp_path / "findings.md")
+    assert (tmp_path / "findings.md").read_bytes() == (ROOT / "docs" / "findings.md").read_bytes()
+
+
+def test_a_version_1_record_is_found_and_read(tmp_path):
+    shutil.copytree(ROOT / "tests" / "fixtures" / "version-1" / "results", tmp_path / "results")
+    ran = run("study", "report", "leak", "--results", tmp_path / "results", "--out", tmp_path / "page.md", "--json")
+    (row,) = csv.DictReader(Path(ran.json["csv"]).read_text("utf-8-sig").splitlines())
+    assert row["row"] == "2x2, mirror split" and 0 < float(row["value"]) < 1
+
+
+def test_the_large_scale_is_declared_and_takes_steps():
+    recipes = [study.recipe(row, "large", 0) for study in STUDIES.values() for row in study.rows]
+    assert {(recipe.max_steps, recipe.batch_size) for recipe in recipes} == {(30_000, 256)}
+    recipe, backend = replace(recipes[0], max_steps=3, batch_size=4, eval_every=0, final_exact_n=0), CpuBackend(1)
+    outcome = train(begin(recipe, backend), backend, progress=False)
+    assert (
+        outcome.to_json()["parameters"] // 10**5 == 47 and outcome.metrics[-1]["loss"] < outcome.metrics[0]["loss"] + 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        (claims.Beats("", "high", "low"), "Agrees"),
+        (claims.Beats("", "low", "high"), "Differs"),
+        (claims.Beats("", "high", "wide"), "Cannot tell"),
+        (claims.Ties("", "high", "wide"), "Agrees"),
+        (claims.Ties("", "zero", "zero"), "Cannot tell"),
+        (claims.Within("", "wide", low=50), "Cannot tell"),
+        (claims.Within("", "low", low=50), "Differs"),
+    ],
+)
+def test_verdicts(claim, verdict):
+    values = {"high": [0.8, 0.9], "low": [0.1, 0.2], "wide": [0.1, 0.85], "zero": [0, 0.01]}
+    assert claims.sentence(claim, values).startswith(verdict)
+
+
+def test_a_process_that_dies_fails_its_own_job_only():
+    finished = dict(executors.in_processes(eval, ["__import__('os')._exit(1)", "6 * 7"], workers=1))
+    assert finished.pop("6 * 7").result() == 42 and finished.popitem()[1].exception()
+
+
+def test_a_dask_cluster_survives_a_worker_killed_midway(own, tmp_path):
+    distributed = pytest.importorskip("distributed", reason="needs the dask extra")
+    records, marker = Records(tmp_path / "results"), tmp_path / "killed"
+
+    def execute(work, jobs):
+        def die_once(job):
+            result = work(job)
+            if not marker.exists():
+                marker.touch()
+                os._exit(1)
+            return result
+
+        return executors.on_cluster(die_once, jobs, client)
+
+    options = dict(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, scheduler_port=0)
+    with distributed.LocalCluster(**options) as cluster, executors.connect(cluster.scheduler_address) as client:
+        found = runner.plan(find_studies([str(own[0])])[:1], "small", 3, records)
+        done = list(runner.carry_out(found, records, "cpu", execute))
+        assert marker.exists() and [sorted(record["measures"]) for _, record in done] == [["exact", "tokens"]] * 3
+        ran = run("study", "run", *own, "--seeds=4", "--device=cpu", "--scheduler", cluster.scheduler_address)
+        assert ran.err.startswith("5 of 8 runs are left") and ran.err.count(": done") == 1
+
+
+def test_tokens_per_digit_of_a_byte_tokenizer():
+    tokenizers = pytest.importorskip("tokenizers", reason="needs the tokenizers extra")
+    alphabet = tokenizers.pre_tokenizers.ByteLevel.alphabet()
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({byte: i for i, byte in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    assert public_tokenizers.tokens_per_digit(tokenizer) == {"ascii": 1, "odia": 3, "unknown": 0}
