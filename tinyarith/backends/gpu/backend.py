@@ -74,9 +74,10 @@ class GpuBackend(Backend):
         if self.table == "fast" and key not in self._trusted:
             try:
                 device = Device(self.gpu, self.precision if training else "float32")
-                fault = self_test.find_fault(device, recipe, training)
             except Exception as error:
                 fault = f"linear has no cuBLAS ({first_line(error)})"
+            else:
+                fault = self_test.find_fault(device, recipe, training)
             self._trusted[key] = None if fault else device
             if fault:
                 self._fall_back(fault, "Training" if training else "Decoding")

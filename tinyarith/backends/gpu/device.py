@@ -40,7 +40,9 @@ class Device:
     def constant(self, key: Hashable, make: Callable[[], Array]) -> Tensor:
         """Uploaded once and never freed: nothing can be uploaded during a capture, and a graph keeps its address."""
         if key not in self._constants:
-            self._constants[key] = self.upload(make())
+            cupy = self.gpu.cupy
+            with cupy.cuda.using_allocator(cupy.get_default_memory_pool().malloc):  # it outlives a graph's pool
+                self._constants[key] = self.upload(make())
         return self._constants[key]
 
     def run(

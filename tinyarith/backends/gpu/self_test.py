@@ -30,7 +30,9 @@ def find_fault(device: Device, recipe: Recipe, training: bool) -> str:
     """Names the op that is wrong, or returns nothing."""
     if reason := unsupported(recipe.model_config):
         return reason
-    small = replace(recipe, layers=1, batch_size=2, init="fan-in", warmup_steps=3, max_steps=10, learning_rate=1e-3)
+    # Two blocks, since the last one skips the prompt and the others do not.
+    small = replace(recipe, layers=min(2, recipe.layers), batch_size=2, init="fan-in")
+    small = replace(small, warmup_steps=3, max_steps=10, learning_rate=1e-3)
     rng = np.random.default_rng(0)
     # With gains of 1 and biases of 0, a kernel that ignored them would pass.
     weights = {

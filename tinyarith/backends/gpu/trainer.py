@@ -69,7 +69,7 @@ class FusedTrainer(Trainer):
         @cache
         def report() -> StepReport:
             stream.synchronize()
-            token_losses = np.zeros(batch.tokens.shape, np.float32)
+            token_losses: Array = np.zeros(batch.tokens.shape, np.float32)
             token_losses[:, self.first + 1 :] = tray["by_token"][:, : token_losses.shape[1] - self.first - 1]
             loss, grad_norm = tray["report"].tolist()
             return StepReport(loss, grad_norm, token_losses)
@@ -85,8 +85,7 @@ class FusedTrainer(Trainer):
         return float(self.device.download(self.scale)[0]) if self.scaled else None
 
     def close(self) -> None:
-        self.device.gpu.stream.synchronize()  # before the graph and its memory go
-        del self.run
+        self.run.close()
 
     def _fill(self, tray: dict[str, Array], batch: Batch, step: int) -> None:
         counted = batch.in_loss[:, self.first + 1 :]

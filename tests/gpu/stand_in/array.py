@@ -1,0 +1,120 @@
+"""A stand-in for a CuPy array. It wraps a NumPy array, and rejects every mix-up of host and device."""
+
+import operator
+from types import SimpleNamespace
+
+import numpy as np
+
+METHODS = ("argmax", "astype", "copy", "max", "mean", "reshape", "sum", "swapaxes", "transpose")
+_BINARY = ("add", "sub", "mul", "truediv", "mod", "pow", "matmul")
+_ONE_SIDED = ("iadd", "isub", "imul", "neg", "eq", "ne", "ge", "gt", "le", "lt")
+
+
+class MixUpError(TypeError):
+    pass
+
+
+class ndarray:
+    __module__ = "cupy"  # which is how the ops find their `xp`
+    __array_ufunc__ = None
+    __hash__ = None
+
+    def __init__(self, card, values, lease=None):
+        self._card, self._values, self._lease = card, np.asarray(values), lease
+
+    shape = property(lambda self: self._values.shape)
+    ndim = property(lambda self: self._values.ndim)
+    size = property(lambda self: self._values.size)
+    dtype = property(lambda self: self._values.dtype)
+    flags = property(lambda self: self._values.flags)
+    data = property(lambda self: SimpleNamespace(ptr=self._values.ctypes.data))
+    T = property(lambda self: self.transpose())
+
+    def __array__(self, *args, **options):
+        raise MixUpError("a device array was used as a host array")
+
+    def __getitem__(self, index):
+        if any(isinstance(part, ndarray) and part.dtype == bool for part in np.index_exp[index]):
+            self._card.host_waits()  # the size of the result depends on the values
+        if all(isinstance(part, int | slice | None) for part in np.index_exp[index]):
+            return ndarray(self._card, self._values[(*np.index_exp[index], ...)], self._lease)
+        return compute(self._card, operator.getitem, self, index)
+
+    def __setitem__(self, index, value):
+        compute(self._card, operator.setitem, self, index, value)
+
+    def reshape(self, *shape):
+        if self.flags.c_contiguous:  # a view launches nothing, so it is allowed during a capture
+            return ndarray(self._card, self._values.reshape(*shape), self._lease)
+        return compute(self._card, np.ndarray.reshape, self, *shape)
+
+    def get(self, stream=None, order="C", out=None, blocking=True):
+        out = np.empty(self.shape, self.dtype) if out is None else self._partner(out)
+        source = self._values
+        self._card.copy(stream, lambda: np.copyto(out, source))
+        if blocking or not self._card.is_pinned(out):
+            self._card.host_waits()
+        return out
+
+    def set(self, arr, stream=None):
+        # Pinned memory is read only when the stream gets there, so the host must leave it alone until then.
+        source, target = self._partner(arr) if self._card.is_pinned(arr) else self._partner(arr).copy(), self._values
+        self._card.copy(stream, lambda: np.copyto(target, source))
+
+    def __float__(self):
+        return float(self.get())
+
+    def __int__(self):
+        return int(self.get())
+
+    def __bool__(self):
+        return bool(self.get())
+
+    def _partner(self, host):
+        if type(host) is not np.ndarray or (host.shape, host.dtype) != (self.shape, self.dtype):
+            raise MixUpError(f"a copy needs a host array of {self.dtype} {self.shape}")
+        return host
+
+
+def compute(card, function, *arguments, **options):
+    """One of CuPy's own kernels, done by NumPy."""
+    leases = []
+
+    def unwrap(value):
+        if isinstance(value, np.ndarray):
+            raise MixUpError("a host array was used as a device array")
+        if isinstance(value, tuple | list):
+            return type(value)(map(unwrap, value))
+        if isinstance(value, ndarray):
+            leases.append(value._lease)
+            return value._values
+        return value
+
+    unwrapped = unwrap(arguments)
+    card.catch_up()
+    result = function(*unwrapped, **{name: unwrap(value) for name, value in options.items()})
+    if result is None:
+        return None
+    card.check_room(result.nbytes)
+    return ndarray(card, result, None if result.flags.owndata and result is not unwrapped[0] else leases)
+
+
+def _method(function):
+    return lambda self, *arguments, **options: compute(self._card, function, self, *arguments, **options)
+
+
+def _operator(name):
+    function = getattr(np.ndarray, f"__{name}__")
+
+    def apply(self, *others):
+        if any(isinstance(other, list | tuple) for other in others):
+            raise MixUpError("a list was used as a device array")
+        return compute(self._card, function, self, *others)
+
+    return apply
+
+
+for _name in set(METHODS) - {"reshape"}:
+    setattr(ndarray, _name, _method(getattr(np.ndarray, _name)))
+for _name in (*_BINARY, *("r" + each for each in _BINARY), *_ONE_SIDED):
+    setattr(ndarray, f"__{_name}__", _operator(_name))
