@@ -19,7 +19,7 @@ OWN_STUDY = f"""
 from tinyarith.lab.measures import TOKENS
 from tinyarith.lab.study import Row, Study
 
-TINY = {TINY | dict(digits="2x2", final_exact_n=20)}
+TINY = {TINY | dict(digits="2x2", pool=100, final_exact_n=20)}
 MINE = Study("mine", "Is <b>this</b> text?", [Row("=SUM(1)", **TINY), Row("tokens", TOKENS, **TINY)])
 BROKEN = Study("broken", "Does it diverge?", [Row("too fast", **TINY, learning_rate=1e30)])
 """
@@ -133,7 +133,9 @@ def test_a_dask_cluster_survives_a_worker_killed_midway(own, tmp_path):
 
 def test_tokens_per_digit_of_a_byte_tokenizer():
     tokenizers = pytest.importorskip("tokenizers", reason="needs the tokenizers extra")
-    alphabet = tokenizers.pre_tokenizers.ByteLevel.alphabet()
-    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({byte: i for i, byte in enumerate(alphabet)}, []))
-    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    from tokenizers.models import BPE
+    from tokenizers.pre_tokenizers import ByteLevel
+
+    tokenizer = tokenizers.Tokenizer(BPE({byte: i for i, byte in enumerate(ByteLevel.alphabet())}, []))
+    tokenizer.pre_tokenizer = ByteLevel(add_prefix_space=False)
     assert public_tokenizers.tokens_per_digit(tokenizer) == {"ascii": 1, "odia": 3, "unknown": 0}

@@ -25,8 +25,11 @@ def after_steps(backend, recipe, piece_tokens=1024, before_each=lambda trainer: 
 
 @pytest.mark.parametrize(
     "settings",
-    [dict(weight_decay=5.0), dict(format="carry", decay_everything=True, weight_decay=5.0, clip_norm=100.0)]
-    + [dict(digits="1x1-2x2", positions="place+alibi+sinusoidal")],
+    [
+        dict(weight_decay=5.0),
+        dict(format="carry", decay_everything=True, weight_decay=5.0, clip_norm=100.0),
+        dict(digits="1x1-2x2", positions="place+alibi+sinusoidal"),
+    ],
 )
 def test_fast_steps_in_pieces_equal_readable_steps_on_the_whole_batch(settings):
     recipe = tiny_recipe(layers=2, epsilon=1e-4, **settings)
