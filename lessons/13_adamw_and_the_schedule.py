@@ -1,0 +1,273 @@
+# %% [markdown]
+# # Lesson 13: AdamW and the schedule
+#
+# We can find the gradient of every weight. What remains is to decide how far to move each one,
+# which is the job of the **optimiser**. Plain gradient descent has served for our toys. Here we
+# see where it fails, and mend it one fault at a time.
+
+# %%
+import numpy as np
+
+from tinyarith.lesson import begin, panels, show
+
+begin()
+
+# %% [markdown]
+# ## One rate does not fit all
+#
+# Take a model with two weights, $a$ and $b$, and a loss that is 100 times as sensitive to the
+# second. It is a narrow valley, with its lowest point at (0, 0).
+#
+# $$L = \frac{a^2 + 100 b^2}{2} \qquad da = a \qquad db = 100 b$$
+#
+# A step of gradient descent multiplies $a$ by $1 - \text{rate}$, and $b$ by
+# $1 - 100 \cdot \text{rate}$.
+#
+# > **Predict.** Start at (1, 1). What happens to $b$ with a rate of 0.03? With a rate of 0.018,
+# > where is $a$ after 30 steps?
+
+
+# %%
+def gradient(w):
+    return w * np.array([1, 100])
+
+
+def descend(rate, steps=30):
+    path = [np.array([1.0, 1.0])]
+    for _ in range(steps):
+        path.append(path[-1] - rate * gradient(path[-1]))
+    return np.array(path)
+
+
+print("rate 0.03,  b goes:", descend(0.03)[:6, 1])
+print("rate 0.018, ends at", descend(0.018)[-1])
+assert abs(descend(0.03)[-1, 1]) > 1e6 and descend(0.018)[-1, 0] > 0.5
+
+# %% [markdown]
+# With the larger rate, $b$ overshoots further each time and flies away. With a rate that is
+# safe for $b$, $a$ is not even halfway home. A real model is like this in thousands of
+# directions: the embedding of a rare token and the gain of a layer norm get gradients of quite
+# different sizes.
+
+# %% [markdown]
+# ## Two running means
+#
+# The cure is to measure each weight's gradient against *its own usual size*. For that we need a
+# memory that is cheap to keep. A **running mean** keeps a share $\beta$ of what it held, and
+# takes the rest from the newest gradient $g$:
+#
+# $$m \leftarrow \beta \, m + (1 - \beta) \, g$$
+#
+# With $\beta = 0.9$ it remembers roughly the last 10 steps. It starts at 0.
+#
+# > **Predict.** The gradient is 5 at every step. What is $m$ after one step, and after two?
+
+# %%
+m = 0.0
+for step in (1, 2, 3):
+    m = 0.9 * m + 0.1 * 5
+    print(f"step {step}: m = {m:.3f}, corrected {m / (1 - 0.9**step):.3f}")
+    assert np.isclose(m / (1 - 0.9**step), 5)
+
+# %% [markdown]
+# It is 0.5 and then 0.95, far too low, because most of $m$ is still the 0 that it began with.
+# After $t$ steps that 0 has a share of $\beta^t$, and real gradients have the other
+# $1 - \beta^t$. So dividing by $1 - \beta^t$ corrects it exactly.
+#
+# **Adam** keeps two such means for every weight.
+#
+# - The mean gradient, $m$, says which way to go. Each batch gives a slightly different
+#   gradient, and in the mean that noise cancels, as does any zigzag. This is called
+#   **momentum**.
+# - The mean *squared* gradient, $v$, says how large the gradient usually is, whatever its sign.
+#   It has a longer memory, $\beta_2 = 0.98$ against $\beta_1 = 0.9$.
+#
+# Correct both, and divide the first by the square root of the second. A tiny $\epsilon$ guards
+# against dividing by 0:
+#
+# $$
+# m' = \frac{m}{1 - \beta_1^t} \qquad v' = \frac{v}{1 - \beta_2^t} \qquad w \leftarrow w -
+# \text{rate} \cdot \frac{m'}{\sqrt{v'} + \epsilon}
+# $$
+#
+# > **Predict.** At the first step, $m'$ is $g$ and $v'$ is $g^2$. Our gradients are 1 and 100.
+# > With a rate of 0.1, how far does each weight move?
+
+
+# %%
+def adam(w, gradient, rates, decay=0.0):
+    m, v, path = 0.0, 0.0, [w]
+    for t, rate in enumerate(rates, 1):
+        g = gradient(w)
+        m = 0.9 * m + 0.1 * g
+        v = 0.98 * v + 0.02 * g * g
+        direction = (m / (1 - 0.9**t)) / (np.sqrt(v / (1 - 0.98**t)) + 1e-8)
+        w = w - rate * (direction + decay * w)  # decay is 0 until the next part
+        path.append(w)
+    return np.array(path)
+
+
+path = adam(np.array([1.0, 1.0]), gradient, [0.1] * 30)
+print("after one step:", path[1], " after ten:", path[10])
+assert np.allclose(path[1], [0.9, 0.9]) and abs(path[10]).max() < 0.1
+
+# %% [markdown]
+# Both move by 0.1. The size of the gradient has cancelled, and the rate now means something
+# plain: about how far a weight moves in a step, when its gradients agree with each other.
+
+# %%
+figure, axes = panels(1, 7, 3.8)
+a, b = np.meshgrid(np.linspace(-0.5, 1.2, 100), np.linspace(-1.1, 1.1, 100))
+axes.contour(a, b, (a * a + 100 * b * b) / 2, [0.05, 0.3, 2, 8, 20, 40], colors="lightgrey")
+axes.plot(*descend(0.018).T, ".-", label="gradient descent")
+axes.plot(*path.T, ".-", label="Adam")
+axes.plot(0, 0, "k*", markersize=12, label="lowest point")
+axes.set(xlabel="a", ylabel="b", title="30 steps from (1, 1)")
+axes.legend(loc="upper left")
+show(figure, "valley")
+
+# %% [markdown]
+# The picture shows momentum's price, too: Adam rolls past the bottom, and has to come back.
+
+# %% [markdown]
+# ## The W: weight decay
+#
+# A model can use large, finely balanced weights to memorise its examples. To discourage that,
+# we shrink every weight a little at each step, so that only those which the gradient keeps
+# renewing stay large. This is **weight decay**.
+#
+# The old way was to add $\text{decay} \cdot w$ to the gradient. **AdamW** takes it off the
+# weight directly, outside the two means, as our `adam` does.
+#
+# > **Predict.** Two weights, 1 and 10, get no gradient from the loss. With a rate of 0.1 and a
+# > decay of 0.02, each should lose 0.2% in a step. What do they lose if the decay goes through
+# > Adam as a gradient?
+
+# %%
+w = np.array([1.0, 10.0])
+outside = adam(w, lambda w: 0 * w, [0.1], decay=0.02)[-1]
+inside = adam(w, lambda w: 0.02 * w, [0.1])[-1]
+print("outside the means:", outside, " through them:", inside)
+assert np.allclose(outside, w * 0.998) and np.allclose(inside, w - 0.1)
+
+# %% [markdown]
+# Each loses a whole step of 0.1. Adam cancels the size of whatever goes through it, so the 0.02
+# had no say. By default the package decays only the matrices of the linear layers.
+
+# %% [markdown]
+# ## Clipping
+#
+# Now and then a batch gives a huge gradient, which would swamp both means for many steps. So
+# before Adam sees them, we treat all the gradients as one long vector and find its length, or
+# **norm**: the square root of the sum of the squares. If that is above a limit, we scale
+# everything down to the limit. This is **clipping**.
+#
+# > **Predict.** Two weights have gradients 3 and 4, and the limit is 1. What comes out? And for
+# > 0.3 and 0.4?
+
+
+# %%
+def clip(grads, limit):
+    norm = np.sqrt(sum((g * g).sum() for g in grads.values()))
+    return {name: g * limit / max(norm, limit) for name, g in grads.items()}
+
+
+large = {"a": np.array([3.0]), "b": np.array([4.0])}
+small = {"a": np.array([0.3]), "b": np.array([0.4])}
+print(clip(large, 1), clip(small, 1), sep="\n")
+assert np.allclose([*clip(large, 1).values()], [[0.6], [0.8]])
+assert np.allclose([*clip(small, 1).values()], [[0.3], [0.4]])
+
+# %% [markdown]
+# One factor serves all, so the direction is kept, and a small gradient is left alone.
+
+# %% [markdown]
+# ## The schedule
+#
+# The best rate changes during a run. At the start, $v$ rests on only a few batches, and every
+# weight takes a full step even if its gradient is mere noise. So we raise the rate gradually
+# from 0, which is called **warmup**.
+#
+# At the end there is another trouble. Noise keeps the weights jittering round the bottom,
+# further for a larger rate. So we bring the rate down to a low floor, along half a cosine wave,
+# which goes smoothly from 1 to -1. Here "progress" runs from 0 at the end of the warmup to 1 at
+# the last step:
+#
+# $$
+# \text{rate} = \text{floor} + (\text{peak} - \text{floor}) \cdot \frac{1 + \cos(\pi \cdot
+# \text{progress})}{2}
+# $$
+#
+# > **Predict.** We put 200 weights in a simple bowl, and add noise to their gradients. Which
+# > ends with the lowest loss: a steady large rate, a steady small one, or the schedule?
+
+
+# %%
+def rate_at(step, peak, floor, warmup, last):
+    if step <= warmup:
+        return peak * step / warmup
+    progress = (step - warmup) / (last - warmup)
+    return floor + (peak - floor) * (1 + np.cos(np.pi * progress)) / 2
+
+
+rng = np.random.default_rng(0)
+plans = {
+    "steady 0.3": [0.3] * 400,
+    "steady 0.01": [0.01] * 400,
+    "schedule": [rate_at(step, 0.3, 0.0015, 40, 400) for step in range(1, 401)],
+}
+losses = {}
+for name, rates in plans.items():
+    path = adam(np.full(200, 5.0), lambda w: w + rng.normal(size=200), rates)
+    losses[name] = (path**2 / 2).mean(-1)
+    print(f"{name:12} ends at {losses[name][-1]:.4f}")
+assert losses["schedule"][-1] < min(losses["steady 0.3"][-1], losses["steady 0.01"][-1]) / 3
+
+# %%
+figure, (left, right) = panels(2, 9, 3.3)
+for name, rates in plans.items():
+    left.plot(rates, label=name)
+    right.semilogy(losses[name])
+left.set(xlabel="step", ylabel="learning rate")
+right.set(xlabel="step", ylabel="loss")
+left.legend()
+show(figure, "schedule")
+
+# %% [markdown]
+# The large rate arrives early and never settles. The small one never arrives. The schedule does
+# both. So do not judge a run by its middle: much of the accuracy comes in the last steps.
+
+# %% [markdown]
+# ## The package's three functions
+#
+# They are in `tinyarith/training/`. Its `update` does one step, and changes the weight and the
+# two means in place.
+
+# %%
+from tinyarith.training import adamw, clipping, schedule
+
+w, m, v = np.array([1.0, -2.0]), np.zeros(2), np.zeros(2)
+ours = adam(w.copy(), gradient, plans["schedule"][:60], decay=0.02)[-1]
+for step in range(1, 61):
+    rate = schedule.learning_rate(step, 0.3, 0.0015, 40, 400)
+    adamw.update(w, gradient(w), m, v, adamw.Settings(step, rate, 0.9, 0.98, 1e-8, 0.02))
+assert np.allclose(w, ours)
+
+clipped, norm = clipping.clip(large, 1.0)
+assert norm == 5 and all(np.allclose(clipped[name], clip(large, 1)[name]) for name in large)
+print("The package agrees on AdamW, the schedule and clipping.")
+
+# %% [markdown]
+# ## Take it with you
+#
+# - Adam moves each weight by its mean gradient, measured against that gradient's usual size.
+# - AdamW keeps the decay out of those means.
+# - Clip the whole gradient with one factor. Warm the rate up, and then bring it down.
+#
+# In PyTorch: `torch.optim.AdamW`, `torch.nn.utils.clip_grad_norm_`, and
+# `torch.optim.lr_scheduler.LambdaLR` round a function like `rate_at`.
+#
+#     tinyarith practice check my-ops adamw
+#     tinyarith practice check my-ops clipping
+#     tinyarith practice check my-ops schedule
+#     tinyarith audit "123*45" --op adamw
