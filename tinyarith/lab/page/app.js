@@ -10,7 +10,7 @@ class App {
     this.player = new Player(() => this.begin());
     this.scores = new Scores((problem) => {
       this.ask(problemText(problem));
-      byId("problem").scrollIntoView();
+      showPanels();
       byId("play").focus({ preventScroll: true });
     });
 
@@ -23,8 +23,13 @@ class App {
     byId("ask").onsubmit = (event) => {
       event.preventDefault();
       this.ask(byId("problem").value);
+      showPanels();
     };
-    byId("random").onclick = () => this.ask(this.randomProblem());
+    byId("random").onclick = () => {
+      this.ask(this.randomProblem());
+      showPanels();
+    };
+    byId("tours").onclick = (event) => event.target.matches("button") && showPanels();
     byId("try").onclick = () => this.scores.toggle(this.chosen, this.probes);
     showTours(this);
 
@@ -52,7 +57,12 @@ class App {
 
     this.player.panels = models.map((model) => new Panel(model, (work) => this.player.play(work)));
     byId("panels").replaceChildren(...this.player.panels.map(({ root }) => root));
-    setText(byId("takes"), [...new Set(models)].map((model) => model.takes).join(" "));
+    const areAlike = models[0].description === models.at(-1).description;
+    const takes = models.map((model) => model.takes).join(" ");
+    setText(
+      byId("takes"),
+      areAlike ? `${models.length > 1 ? "They take" : "This model takes"} ${models[0].problemsTaken}.` : takes,
+    );
     if (problem) this.ask(problemText(problem));
     else this.ask(this.suits(models) ? this.asked : this.randomProblem());
   }
@@ -92,6 +102,12 @@ class App {
     for (const id of ["shift", "extra"]) setText(byId(`${id}-value`), byId(id).value);
     this.scores.clear();
   }
+}
+
+/** On a small screen the work would go on out of sight. */
+function showPanels() {
+  const { top } = byId("panels").getBoundingClientRect();
+  if (top < 0 || top > 0.7 * innerHeight) byId("panels").scrollIntoView();
 }
 
 const app = new App(JSON.parse(byId("models").textContent).map((described, index) => new Model(described, index)));

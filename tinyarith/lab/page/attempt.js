@@ -50,6 +50,17 @@ class Attempt {
     return this.model.format.layOut(this.problem, this.written.padEnd(this.steps, UNWRITTEN));
   }
 
+  /** The name of the step that holds this offset. The prompt's offsets are negative. */
+  stepAt(offset) {
+    return this.parts.findLast(({ start }) => start <= offset)?.name ?? "the problem";
+  }
+
+  /** The token at this offset, in words. */
+  describe(offset) {
+    const token = (this.prompt + this.written)[this.prompt.length + offset];
+    return `the ${tokenFace(token)} in “${this.stepAt(offset)}”`;
+  }
+
   isEdited(offset) {
     return this.decoding.forced.has(this.prompt.length + offset);
   }

@@ -11,7 +11,7 @@ from tinyarith.training.checkpoint import Checkpoint
 SCRIPTS = (
     *("ops", "transformer", "decoding"),  # the network, which knows no arithmetic
     *("problems", "digits", "reader", "format", "carry", "worked", "worked_paper", "long_multiplication"),
-    *("model", "attempt", "slices"),
+    *("wording", "model", "attempt", "slices"),
     *("dom", "token_view", "paper_view", "inspector", "overwrite", "panel", "player", "scores", "tours", "app"),
 )
 

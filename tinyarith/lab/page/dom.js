@@ -25,18 +25,3 @@ function button(kind, label, onClick) {
 function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
-
-/** Rounded down, so that 100% means all. */
-function percent(share, decimals = 0) {
-  return `${(Math.floor(share * 10 ** (2 + decimals) + 1e-9) / 10 ** decimals).toFixed(decimals)}%`;
-}
-
-/** A token as it can be seen: a space gets a sign, and a byte its number. */
-function tokenFace(token) {
-  if (token === " ") return "␣";
-  return /[\x80-\xff]/.test(token) ? token.charCodeAt(0).toString(16) : token;
-}
-
-function answerText(answer) {
-  return answer === null ? "unreadable" : answer.toLocaleString("en");
-}

@@ -33,7 +33,7 @@ class Inspector {
   show(attempt, offset) {
     const { logits, probs } = attempt.choiceAt(offset);
     this.probs = probs;
-    this.line = attempt.prompt + attempt.written;
+    this.attempt = attempt;
     this.showOdds(softmax(logits), attempt.model.vocabulary, attempt.written[offset]);
     this.choose(this.chosen);
   }
@@ -61,10 +61,10 @@ class Inspector {
     const heads = chosen.select(this.probs);
     const shares = heads.reduce(add).map((sum) => sum / heads.length);
     const most = argmax(shares);
-    const where = `token ${most + 1} of the line, “${tokenFace(this.line[most])}” (${percent(shares[most])})`;
+    const where = `${this.attempt.describe(most - this.attempt.prompt.length)} (${percent(shares[most])})`;
     setText(
       this.caption,
-      `${chosen.name} looked most at ${where}. The fuller a token above, the more attention it got.`,
+      `${chosen.name} looked most at ${where}. The more attention a token got, the fuller its box.`,
     );
     this.onAttention(shares);
   }

@@ -36,10 +36,14 @@ class Model {
     return ids.map((id) => this.vocabulary[id]).join("");
   }
 
+  get problemsTaken() {
+    const example = this.heldOut.length ? `, such as ${problemText(this.heldOut[0])}` : "";
+    return this.description + example;
+  }
+
   /** What to type, for a reader who typed something else. */
   get takes() {
-    const example = this.heldOut.length ? `, such as ${problemText(this.heldOut[0])}` : "";
-    return `${this.name} takes ${this.description}${example}.`;
+    return `The model “${this.name}” takes ${this.problemsTaken}.`;
   }
 
   /** The problem in a script that the model knows, or a Refusal. */
@@ -67,12 +71,12 @@ class Model {
   /** `length` counts the tokens of the whole line, without the extra ones. */
   checkProbes({ shift, extraTokens }, length) {
     if (extraTokens && !this.hasStartToken) {
-      throw new Refusal(`${this.name} has no start token. Set the extra start tokens back to 0.`);
+      throw new Refusal(`This model has no start token. Set the extra start tokens back to 0.`);
     }
     const spare = this.config.maxLength - (length - 1);
     if (this.network.uses("learned") && shift + extraTokens > spare) {
       throw new Refusal(
-        `This would leave ${this.name}'s table of positions, which has ${spare} to spare on this problem. ` +
+        `This would leave the model's table of positions, which has ${spare} to spare on this problem. ` +
           `Bring the shift and the extra start tokens down to ${spare} in all.`,
       );
     }

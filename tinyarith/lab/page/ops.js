@@ -19,9 +19,27 @@ function add(x, y) {
 function linear(x, matrix) {
   const outputs = matrix.length / x.length;
   const y = new Float64Array(outputs);
-  for (let i = 0; i < x.length; i++) {
-    const input = x[i];
-    for (let j = 0, at = i * outputs; j < outputs; j++, at++) y[j] += input * matrix[at];
+  let j = 0;
+  // Most of the time goes here. Four outputs at once keep their sums in registers, and read each input once.
+  for (; j + 4 <= outputs; j += 4) {
+    let sum0 = 0,
+      sum1 = 0,
+      sum2 = 0,
+      sum3 = 0;
+    for (let i = 0, at = j; i < x.length; i++, at += outputs) {
+      const input = x[i];
+      sum0 += input * matrix[at];
+      sum1 += input * matrix[at + 1];
+      sum2 += input * matrix[at + 2];
+      sum3 += input * matrix[at + 3];
+    }
+    y[j] = sum0;
+    y[j + 1] = sum1;
+    y[j + 2] = sum2;
+    y[j + 3] = sum3;
+  }
+  for (; j < outputs; j++) {
+    for (let i = 0; i < x.length; i++) y[j] += x[i] * matrix[i * outputs + j];
   }
   return y;
 }

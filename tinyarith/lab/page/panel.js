@@ -8,10 +8,13 @@ class Panel {
     this.root = byId("panel").content.firstElementChild.cloneNode(true);
     this.attempt = null;
     this.inspector = new Inspector(this.root, model.config, (shares) => this.tokens.showAttention(shares));
-    this.overwrite = new OverwriteControls(this.root, (edit) => onEdit(this.overwritten(edit)));
+    this.overwrite = new OverwriteControls(this.root, (edit) => {
+      if (!edit) this.tokens.focus(this.shownOffset); // the button that has the focus is about to go
+      onEdit(this.overwritten(edit));
+    });
 
     const { layers, heads, positions } = model.config;
-    const size = `${model.parameters.toLocaleString("en")} parameters · ${layers} × ${heads} heads`;
+    const size = `${model.parameters.toLocaleString("en")} parameters · layers: ${layers} · heads: ${heads}`;
     this.say(".title", model.name);
     this.say(".facts", `${size} · positions: ${positions.join("+")} · format: ${model.formatName}`);
     this.say(
@@ -25,14 +28,13 @@ class Panel {
   }
 
   begin(problem, probes) {
-    try {
-      this.original = this.attempt = new Attempt(this.model, problem, probes);
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      return this.refuse(error.message);
-    }
-    const caution = `This is new ground: ${this.model.name} was trained only on ${this.model.description}.`;
-    this.say(".message", this.model.isFamiliar(problem) ? "" : caution);
+    this.original = this.attempt = unlessRefused(
+      () => new Attempt(this.model, problem, probes),
+      (reason) => this.refuse(reason),
+    );
+    if (!this.attempt) return;
+    const newGround = `This is new ground: the model was trained only on ${this.model.description}.`;
+    this.say(".message", [this.model.isFamiliar(problem) ? "" : newGround, probesText(probes)].join(" ").trim());
     this.picked = null; // until the reader picks a token, the newest one is shown
     this.tokens = new TokenView(this.part(".tokens"), this.attempt, (offset) => this.pick(offset));
   }
@@ -72,13 +74,13 @@ class Panel {
     this.part(".work").hidden = !attempt;
     if (!attempt) return;
     const offset = this.shownOffset;
-    const stepName = attempt.parts.findLast(({ start }) => start <= offset)?.name;
+
     this.tokens.show(attempt, offset);
-    showPaper(this.part(".paper"), attempt, stepName);
+    showPaper(this.part(".paper"), attempt, attempt.stepAt(offset));
     this.showVerdict();
     this.part(".inside").hidden = offset < 0;
     if (offset < 0) return;
-    this.say(".picked", `The token “${tokenFace(attempt.written[offset])}” in “${stepName}”`);
+    this.say(".picked", `A closer look at ${attempt.describe(offset)}`);
     this.inspector.show(attempt, offset);
     this.overwrite.show(attempt, offset);
   }
@@ -86,10 +88,7 @@ class Panel {
   showVerdict() {
     const { attempt } = this;
     const { isFinished, isRight, problem, answer, edit, firstWrongStep: wrong } = attempt;
-    const said =
-      answer === null
-        ? `${problemText(problem)}: no readable answer`
-        : `${problemText(problem)} = ${answerText(answer)}`;
+    const said = answer === null ? "no answer can be read" : `${problemText(problem)} = ${answerText(answer)}`;
     const verdict = isRight ? `✓ Right: ${said}` : `✗ Wrong: ${said}. It should be ${answerText(trueAnswer(problem))}.`;
     this.part(".verdict").dataset.state = !isFinished ? "writing" : isRight ? "right" : "wrong";
     this.say(".answer", isFinished ? verdict : `${problemText(problem)} = …`);

@@ -18,7 +18,7 @@ function showPaper(root, attempt, pickedStep) {
       row.classList.toggle("current", line === lineOf(pickedStep));
       if (line === lineOf(wrong?.name)) {
         row.classList.add("wrong");
-        note.prepend(element("strong", "✗ first wrong step "));
+        row.append(element("strong", "✗ first wrong step"));
       }
       return row;
     }),

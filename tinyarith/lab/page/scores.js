@@ -2,7 +2,7 @@
 "use strict";
 
 const TRIED = 100;
-const MISSES_LISTED = 5;
+const MISSES_LISTED = 3;
 
 /** The problems that are held out for all of these models, which are one or two. */
 function sharedHeldOut(models) {
@@ -44,9 +44,8 @@ class Scores {
     }
     if (cards.some(({ problems }) => problems.length < TRIED))
       notes.push(`There are fewer than ${TRIED} held-out problems.`);
-    if (probes.shift || probes.extraTokens)
-      notes.push(`Shift: ${probes.shift}. Extra start tokens: ${probes.extraTokens}.`);
-    setText(byId("score-note"), notes.join(" "));
+
+    setText(byId("score-note"), [...notes, probesText(probes)].join(" ").trim());
     this.slices.start(this.scoring(cards, probes));
   }
 

@@ -6,9 +6,9 @@ function showTours(app) {
   const pairs = models.flatMap((first) => models.slice(first.index + 1).map((second) => [first, second]));
   const pair = pairs.find(([first, second]) => first.description === second.description) ?? pairs[0];
   const probed = pair ?? [models[0]];
-  // The later the model's own list has it, the less likely a reader has just seen it as an example.
+
   const scratchpadProblem = (model) =>
-    model.heldOut.findLast((problem) => problem.op === "*" && model.format.scratchpadDigits(problem).length);
+    model.heldOut.find((problem) => problem.op === "*" && model.format.scratchpadDigits(problem).length);
   const writer = models.find(scratchpadProblem);
 
   const tours = [
