@@ -20,7 +20,7 @@ FUNCTIONS = ("arange", "cos", "exp", "full", "log", "maximum", "ones", "sin", "s
 
 
 def install(card, monkeypatch):
-    cupy = _module("cupy", **_contents(card))
+    cupy = _module("cupy", **contents(card))
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setitem(sys.modules, "cupyx", _module("cupyx", empty_pinned=partial(_empty_pinned, card)))
     monkeypatch.setattr(cublas, "load_library", partial(cublas_model.library, card))
@@ -28,7 +28,7 @@ def install(card, monkeypatch):
     return cupy
 
 
-def _contents(card):
+def contents(card):
     default_pool = MemoryPool(card)
     card.allocator = default_pool.malloc
 
@@ -109,7 +109,7 @@ def _empty_pinned(card, shape, dtype):
     return card.pinned[-1]
 
 
-def _module(name, **contents):
+def _module(name, **names):
     module = ModuleType(name)
-    vars(module).update(contents, __spec__=ModuleSpec(name, None))
+    vars(module).update(names, __spec__=ModuleSpec(name, None))
     return module

@@ -37,14 +37,16 @@ class Embedding(Twin):
 
 class LearnedPositions(Twin):
     def forward(self, x: Tensor, table: Tensor, start: int) -> Forward:
-        (B, T, C), y = x.shape, self.device.activation(x.shape)
+        B, T, C = x.shape
+        y = self.device.activation(x.shape)
         if start + T > table.shape[0]:
             raise IndexError(f"the table of positions has {table.shape[0]} rows, not {start + T}")
         self.device.each_eight("learned_positions:learned_positions_forward", y.count, y, x, table, start, T, C)
         return y, (start, table.shape)
 
     def backward(self, dy: Tensor, saved: Any) -> tuple[Tensor, Tensor]:
-        (B, T, C), (start, shape) = dy.shape, saved
+        B, T, C = dy.shape
+        start, shape = saved
         dtable = self.device.empty(shape, zeroed=True)
         self.device.column_sums(dtable.part(start * C, (T, C)), dy)
         return dy, dtable

@@ -1,0 +1,75 @@
+"""Each fused op beside its readable twin in float64, at sizes that fill no warp, tile or block exactly."""
+
+import numpy as np
+
+from tinyarith.backends.gpu.table import fused_table
+from tinyarith.backends.gpu.tensor import from_bits, to_bits
+from tinyarith.ops.attention import alibi_slopes
+from tinyarith.ops.compare import differences
+from tinyarith.ops.table import REFERENCE
+from tinyarith.ops.traced import traced
+
+# Of the largest true value. The inputs are exact in every precision, so this is a few roundings of the output.
+TOLERANCE = {"float32": 2e-5, "fp16": 2e-3, "bf16": 1.6e-2}
+
+
+def numbers(*shape, scale=1.0, seed=0):
+    x = scale * np.random.default_rng([seed, *shape]).standard_normal(shape)
+    return from_bits(to_bits(x, "bf16"), "bf16").astype(np.float64)
+
+
+def ids(rows, *shape):
+    return np.random.default_rng(shape).integers(rows, size=shape)
+
+
+def attention(B, T, H, D, first=0, alibi=False, scale=1.0):
+    return "attention", numbers(B, T, 3 * H * D, scale=scale), H, alibi_slopes(H) if alibi else None, first
+
+
+def layer_norm(B, T, C):
+    return "layer_norm", numbers(B, T, C), numbers(C, seed=1), numbers(C, seed=2)
+
+
+CASES = {
+    "embedding": lambda: ("embedding", numbers(17, 24), ids(17, 5, 29)),
+    "learned_positions": lambda: ("learned_positions", numbers(11, 13, 24), numbers(19, 24), 3),
+    "sinusoidal_positions": lambda: ("sinusoidal_positions", numbers(3, 37, 24), 5),
+    "layer_norm-one-row": lambda: layer_norm(1, 1, 16),
+    "layer_norm-many-blocks": lambda: layer_norm(7, 43, 16),
+    "layer_norm-384": lambda: layer_norm(3, 13, 384),
+    "layer_norm-1024": lambda: layer_norm(1, 9, 1024),
+    "linear": lambda: ("linear", numbers(3, 7, 40), numbers(40, 24)),
+    "linear-padded-head": lambda: ("linear", numbers(5, 9, 24), numbers(24, 17)),
+    "rope": lambda: ("rope", numbers(3, 19, 3 * 32), 2, 7, 100.0),
+    "rope-narrow-heads": lambda: ("rope", numbers(2, 11, 3 * 24), 4, 0, 10_000.0),
+    "gelu": lambda: ("gelu", numbers(3, 19, 40, scale=2)),
+    "gelu-extreme": lambda: ("gelu", numbers(1, 3, 40, scale=200)),
+    "tail": lambda: ("tail", numbers(7, 19, 24), 5),
+    "cross_entropy": lambda: ("cross_entropy", numbers(13, 21, 17, scale=3), ids(17, 13, 21), abs(numbers(13, 21))),
+    "cross_entropy-extreme": lambda: ("cross_entropy", numbers(2, 5, 9, scale=99), ids(9, 2, 5), abs(numbers(2, 5))),
+    "attention-two-tokens": lambda: attention(3, 2, 2, 8),
+    "attention-one-query": lambda: attention(2, 19, 3, 8, first=18, alibi=True),
+    "attention-reference": lambda: attention(2, 27, 3, 64),
+    "attention-skipped-prompt": lambda: attention(2, 33, 2, 8, first=17, alibi=True),
+    "attention-two-blocks": lambda: attention(2, 65, 2, 8, first=9),
+    "attention-150": lambda: attention(1, 150, 1, 64, first=70, alibi=True),
+    "attention-256": lambda: attention(1, 256, 2, 8, alibi=True),
+    "attention-narrow-heads": lambda: attention(2, 21, 4, 6, first=4, alibi=True),
+    "attention-widest-head": lambda: attention(1, 18, 1, 128),
+    "attention-extreme": lambda: attention(2, 40, 2, 8, scale=5),
+}
+
+
+def failures(device, case):
+    """A line for the forward pass if it is wrong, and one for the backward pass."""
+    calls, (name, *inputs) = [], CASES[case]()
+    op = getattr(traced(REFERENCE, calls), name)
+    y, saved = op.forward(*inputs)
+    op.backward(0.5 if name == "cross_entropy" else numbers(*y.shape, seed=3), saved)
+    found = list(differences(calls, REFERENCE, fused_table(device)))
+    assert len(found) == 2
+    return [
+        f"{case} {call.direction}: {failure or error}"
+        for call, error, failure in found
+        if not error <= TOLERANCE[device.real]
+    ]

@@ -1,0 +1,168 @@
+"""Whole steps and whole runs of the fused tier, through the launcher, cuBLAS and the graph."""
+
+import signal
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.gpu.small_runs import (
+    batch_at,
+    first_tensors,
+    ragged_recipe,
+    run_train,
+    small_recipe,
+    take_steps,
+    train_flags,
+)
+from tinyarith.backends.choose import TABLES, choose_backend
+from tinyarith.backends.gpu import trainer as fused_trainer
+from tinyarith.backends.gpu.backend import FIRST_WITH_BF16, GpuBackend
+from tinyarith.backends.gpu.device import Device
+from tinyarith.backends.gpu.self_test import find_fault
+from tinyarith.backends.gpu.trainer import FusedTrainer
+from tinyarith.model.config import POSITION_SCHEMES
+from tinyarith.ops.compare import relative_error
+from tinyarith.training import loop
+from tinyarith.training.backend import Backend
+from tinyarith.training.checkpoint import load_checkpoint
+from tinyarith.training.presets import make_recipe
+from tinyarith.training.run_folder import RESUME_FILE
+from tinyarith.training.scoring import Solver
+from tinyarith.training.state import RunState
+
+TOLERANCE = {"float32": 1e-4, "fp16": 1e-2, "bf16": 8e-2}
+
+
+def fused_steps(device, recipe, count, **options):
+    return take_steps(FusedTrainer(device, recipe, first_tensors(recipe), **options), count)
+
+
+def reference_steps(recipe, count):
+    return take_steps(Backend().trainer(recipe, first_tensors(recipe)), count)
+
+
+def assert_same_bits(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        np.testing.assert_array_equal(ours[name], theirs[name], name)
+
+
+@pytest.mark.parametrize("positions", POSITION_SCHEMES)
+def test_steps_match_the_reference_steps(device, positions):
+    recipe, tolerance = replace(ragged_recipe(positions), learning_rate=1e-3), TOLERANCE[device.real]
+    (reports, tensors), (true_reports, true_tensors) = fused_steps(device, recipe, 3), reference_steps(recipe, 3)
+    np.testing.assert_allclose([r[:2] for r in reports], [r[:2] for r in true_reports], rtol=tolerance / 4)
+    counted = batch_at(recipe, 3).in_loss
+    assert relative_error(reports[2].token_losses[counted], true_reports[2].token_losses[counted]) < tolerance
+    for name, mean in true_tensors.means.items():
+        assert relative_error(tensors.means[name], mean) < tolerance, name
+
+
+@pytest.mark.parametrize("settings", [dict(clip_norm=0.1), dict(clip_norm=100.0, decay_everything=True)])
+def test_the_update_is_adamw(gpu, settings):
+    # With so large an epsilon, an update depends smoothly on its gradient, and clipping shows.
+    recipe = small_recipe(weight_decay=0.5, epsilon=1e-3, **settings)
+    found, expected = fused_steps(Device(gpu, "float32"), recipe, 4)[1], reference_steps(recipe, 4)[1]
+    for name, start in first_tensors(recipe).weights.items():
+        assert relative_error(found.weights[name] - start, expected.weights[name] - start) < 1e-3, name
+        assert relative_error(found.squares[name], expected.squares[name]) < 1e-3, name
+
+
+def test_a_graph_gives_the_bits_of_eager_steps_and_a_seed_repeats(device):
+    recipe = small_recipe(layers=1, batch_size=2, max_steps=12)  # more steps than can be in flight
+    runs = [fused_steps(device, recipe, 12, graph=graph) for graph in (True, True, False)]
+    for reports, tensors in runs[1:]:
+        assert [r[:2] for r in reports] == [r[:2] for r in runs[0][0]]
+        assert_same_bits(tensors.weights, runs[0][1].weights)
+    expected = [report.loss for report in reference_steps(recipe, 12)[0]]
+    np.testing.assert_allclose([report.loss for report in runs[0][0]], expected, rtol=TOLERANCE[device.real] / 4)
+
+
+def test_a_few_dozen_steps_bring_the_loss_down(device):
+    recipe = small_recipe(format="carry", layers=1, max_steps=40, learning_rate=1e-2)
+    losses = [report.loss for report in fused_steps(device, recipe, 40)[0]]
+    assert np.mean(losses[-5:]) < 0.5 * losses[0]
+
+
+def test_an_overflow_skips_the_update_and_halves_the_loss_scale(gpu):
+    recipe = small_recipe(layers=1)
+    trainer = FusedTrainer(Device(gpu, "fp16"), recipe, first_tensors(recipe), loss_scale=2.0**24)
+    reports, tensors = take_steps(trainer, 2)
+    assert all(np.isfinite(report.loss) and not np.isfinite(report.grad_norm) for report in reports)
+    assert trainer.loss_scale() == 2.0**22
+    for found, start in zip(tensors, first_tensors(recipe), strict=True):
+        assert_same_bits(found, start)
+
+
+def test_the_loss_scale_grows_while_nothing_overflows(gpu, monkeypatch):
+    monkeypatch.setattr(fused_trainer, "GROW_EVERY", 2)
+    recipe = small_recipe(layers=1)
+    trainer = FusedTrainer(Device(gpu, "fp16"), recipe, first_tensors(recipe), loss_scale=8.0)
+    norms = [report.grad_norm for report in take_steps(trainer, 5)[0]]
+    assert trainer.loss_scale() == 32
+    np.testing.assert_allclose(norms, [report.grad_norm for report in reference_steps(recipe, 5)[0]], rtol=0.02)
+
+
+@pytest.mark.parametrize("positions", POSITION_SCHEMES)
+def test_decoding_matches_the_cpu(gpu, positions):
+    recipe = ragged_recipe(positions)
+    weights, problems = first_tensors(recipe).weights, recipe.data.held_out(5)
+    ours, theirs = (replace(Solver.of(b, recipe, weights), shift=2) for b in (choose_backend("gpu"), Backend()))
+    assert ours.ops.name == "fused"
+    found, expected = ours.answer(problems), theirs.answer(problems)
+    np.testing.assert_array_equal(found.tokens, expected.tokens)
+    np.testing.assert_allclose(found.margins, expected.margins, atol=1e-4)
+    assert ours.token_accuracy(problems) == theirs.token_accuracy(problems)
+
+
+@pytest.mark.parametrize("preset", ["quick", "reference"])
+def test_the_self_test_passes_at_the_shapes_of_a_preset(gpu, preset):
+    device = Device(gpu, "bf16" if gpu.capability >= FIRST_WITH_BF16 else "fp16")
+    assert find_fault(device, make_recipe(preset), training=True) == ""
+
+
+@pytest.mark.gpu
+def test_full_batches_of_the_reference_preset_match_the_plain_tier(real_gpu):
+    recipe = make_recipe("reference")
+    fused, plain = (GpuBackend(real_gpu, table).trainer(recipe, first_tensors(recipe)) for table in TABLES)
+    assert isinstance(fused, FusedTrainer)
+    found, expected = ([report[:2] for report in take_steps(each, 3)[0]] for each in (fused, plain))
+    np.testing.assert_allclose(found, expected, rtol=0.03)
+
+
+def stop_at_step_3(capsys, monkeypatch, flags):
+    def draw_and_interrupt(recipe, hard, step, draw=loop.draw_batch):
+        if step == 3:
+            signal.raise_signal(signal.SIGINT)
+        return draw(recipe, hard, step)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "draw_batch", draw_and_interrupt)
+        assert run_train(capsys, *flags)[0] == 130
+
+
+def test_a_stopped_run_resumes_to_the_same_bits(device, tmp_path, capsys, monkeypatch):
+    settings = dict(device="gpu", precision=device.real, layers=1, batch_size=2)
+    monkeypatch.setattr(fused_trainer, "GROW_EVERY", 2)  # so that the loss scale must be restored too
+    status, _, said = run_train(capsys, *train_flags(tmp_path, "whole", **settings))
+    assert (status, said) == (0, [])
+    stop_at_step_3(capsys, monkeypatch, train_flags(tmp_path, "broken", **settings))
+    status, summary, said = run_train(capsys, "--resume", str(tmp_path / "broken"))
+    assert (status, summary["device"], summary["resumed_from"], said) == (0, "gpu", 3, [])
+    whole, broken = (RunState.load(tmp_path / name / RESUME_FILE) for name in ("whole", "broken"))
+    assert_same_bits(whole.tensors.weights, broken.tensors.weights)
+    assert whole.loss_scale == broken.loss_scale
+
+
+@pytest.mark.parametrize(("before", "after"), [("gpu", "cpu"), ("cpu", "gpu")])
+def test_a_run_moves_between_gpu_and_cpu(gpu, tmp_path, capsys, monkeypatch, before, after):
+    settings = dict(precision="float32", layers=1, epsilon=1e-4, threads=1, eval_every=6, eval_samples=2)
+    run_train(capsys, *train_flags(tmp_path, "cpu", device="cpu", **settings))
+    stop_at_step_3(capsys, monkeypatch, train_flags(tmp_path, "moved", device=before, **settings))
+    flags = ("--resume", str(tmp_path / "moved"), "--device", after, "--precision", "float32", "--threads", "1")
+    status, summary, said = run_train(capsys, *flags)
+    assert (status, summary["device"], summary["resumed_from"], said) == (0, after, 3, [])
+    moved, stayed = (load_checkpoint(tmp_path / name).weights for name in ("moved", "cpu"))
+    for name, weight in stayed.items():
+        np.testing.assert_allclose(moved[name], weight, atol=1e-4, err_msg=name)

@@ -1,0 +1,55 @@
+"""The readable ops on device arrays: on the strict stand-in, and on a real card."""
+
+import numpy as np
+import pytest
+
+from tests.gpu.small_runs import batch_at, first_tensors, ragged_recipe, small_recipe, take_steps
+from tinyarith.backends.gpu.backend import GpuBackend
+from tinyarith.backends.gpu.probe import find_gpu
+from tinyarith.backends.gpu.table import plain_table
+from tinyarith.model.config import POSITION_SCHEMES
+from tinyarith.ops import gelu
+from tinyarith.training.backend import Backend
+from tinyarith.training.scoring import Solver
+from tinyarith.training.trainer import Trainer
+
+
+@pytest.fixture(params=["stand-in", pytest.param("card", marks=pytest.mark.gpu)])
+def plain(request, pretend):
+    if request.param == "card":
+        return GpuBackend(request.getfixturevalue("real_gpu"), "reference")
+    pretend()
+    return GpuBackend(find_gpu(), "reference")
+
+
+@pytest.mark.parametrize("positions", POSITION_SCHEMES)
+def test_steps_and_decoding_match_the_cpu(plain, positions):
+    recipe = ragged_recipe(positions)
+    found, expected = (take_steps(each.trainer(recipe, first_tensors(recipe)), 2) for each in (plain, Backend()))
+    np.testing.assert_allclose([r[:2] for r in found[0]], [r[:2] for r in expected[0]], rtol=1e-3)
+    for name, mean in expected[1].means.items():
+        assert found[1].weights[name].dtype == np.float32
+        np.testing.assert_allclose(found[1].means[name], mean, atol=1e-2 * abs(mean).max())
+
+    problems = recipe.data.held_out(6)
+    ours, theirs = (Solver.of(each, recipe, expected[1].weights) for each in (plain, Backend()))
+    np.testing.assert_array_equal(ours.answer(problems).tokens, theirs.answer(problems).tokens)
+    assert ours.token_accuracy(problems) == theirs.token_accuracy(problems)
+
+
+def test_a_step_reads_nothing_back_until_its_report_is_fetched(pretend):
+    card, recipe = pretend(), small_recipe()
+    trainer = GpuBackend(find_gpu(), "reference").trainer(recipe, first_tensors(recipe))
+    card.may_wait = False
+    fetch = trainer.step(batch_at(recipe, 1), 1)
+    card.may_wait = True
+    assert 2 < fetch().loss < 5
+
+
+def test_a_numpy_call_planted_in_an_op_stops_the_step(pretend, monkeypatch):
+    pretend()
+    recipe = small_recipe()
+    monkeypatch.setattr(gelu, "array_module", lambda x: np)
+    trainer = Trainer(plain_table(find_gpu()), recipe, first_tensors(recipe), 1000)
+    with pytest.raises(TypeError, match="does not support ufuncs"):
+        trainer.step(batch_at(recipe, 1), 1)
