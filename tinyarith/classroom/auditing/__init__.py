@@ -1,0 +1,1 @@
+"""Opening a recorded training step: its rows, its arithmetic, its checks, and its views as text and as a page."""

@@ -1,0 +1,73 @@
+"""Pointing at one number of an op, as `probs[0,1,8,3]`."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from tinyarith.classroom.auditing.record import TOKEN_AXES, Record, Row, Tensor
+from tinyarith.classroom.signatures import shape_text
+from tinyarith.errors import InputError
+
+_CELL = re.compile(r"\s*([\w.]+)\s*(?:\[([\d,\s]*)\]|:([\d,\s]*))?\s*", re.ASCII)
+_SHOWN_WEIGHT = "head"
+
+
+class Cell(NamedTuple):
+    tensor: Tensor
+    at: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return cell_name(self.tensor.name, *self.at)
+
+    @property
+    def value(self) -> float:
+        return float(self.tensor.values[self.at])
+
+    @property
+    def focus(self) -> dict[str, int]:
+        """The index along each axis, by the axis's name."""
+        return dict(zip(self.tensor.axes, self.at, strict=True))
+
+
+def cell_name(name: str, *index: object) -> str:
+    return f"{name}[{','.join(map(str, index))}]" if index else name
+
+
+def find_cell(record: Record, op: str, text: str) -> Cell:
+    """Leading indices may be left out, and are then 0. With none at all, a telling number is chosen."""
+    tensors, match = record.tensors_of(op), _CELL.fullmatch(text)
+    if not match:
+        raise InputError(f"--at takes a tensor and its indices, as y[0,8,3] or y:0,8,3, not {text!r}")
+    if match[1] not in tensors:
+        known = ", ".join(tensor.name for row in record.rows_of(op) for tensor in shown_tensors(row))
+        raise InputError(f"{op} has no tensor {match[1]!r}: choose from {known}")
+    tensor, given = tensors[match[1]], [int(part[:18]) for part in re.findall(r"\d+", match[2] or match[3] or "")]
+    if not given:
+        return telling_cell(record, tensor)
+    shape = tensor.values.shape
+    index = (0,) * (len(shape) - len(given)) + tuple(given)
+    if len(index) > len(shape) or any(i >= size for i, size in zip(index, shape, strict=True)):
+        raise InputError(f"{text.strip()} is outside {tensor.name}, whose shape is {shape_text(tensor.axes)} = {shape}")
+    return Cell(tensor, index)
+
+
+def telling_cell(record: Record, tensor: Tensor, focus: dict[str, int] | None = None) -> Cell:
+    """The cell nearest to `focus`. By default it is at the last token of the prompt, where the model first answers."""
+    asking = int(record.piece.loss_weights[0].astype(bool).argmax())
+    wanted = dict.fromkeys(TOKEN_AXES, asking) | {"V": int(record.piece.targets[0, asking])}
+    if set(TOKEN_AXES) <= set(tensor.axes):
+        wanted["T"] = max(asking - 1, 0)
+    if "B" not in tensor.axes and tensor.axes[:1] == ("V",):
+        wanted["V"] = int(np.bincount(record.piece.tokens[0]).argmax())  # a row that is used more than once
+    wanted |= focus or {}
+    sizes = zip(tensor.axes, tensor.values.shape, strict=True)
+    return Cell(tensor, tuple(min(wanted.get(axis, 0), size - 1) for axis, size in sizes))
+
+
+def shown_tensors(row: Row, chosen: Cell | None = None) -> list[Tensor]:
+    """Clipping and AdamW work on every weight, and a view shows one weight at a time."""
+    if row.direction != "update":
+        return list(row.tensors)
+    weight = (chosen and chosen.tensor.name.partition(".")[2]) or _SHOWN_WEIGHT
+    return [tensor for tensor in row.tensors if tensor.name.partition(".")[2] in ("", weight)]

@@ -1,0 +1,149 @@
+"""The record of one training step: a row for each op, holding the tensors that went through it."""
+
+import difflib
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinyarith.classroom.watching import PACKAGE
+from tinyarith.data.problems import Problem
+from tinyarith.errors import InputError
+from tinyarith.model.transformer import Piece
+from tinyarith.ops.arrays import Array
+from tinyarith.ops.traced import Call
+from tinyarith.training.backend import Backend
+from tinyarith.training.checkpoint import Checkpoint
+
+TOKEN_AXES = ("T", "Q")
+
+
+class Tensor(NamedTuple):
+    name: str
+    values: Array
+    axes: tuple[str, ...]
+    role: str  # input, inside or output
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    name: str  # such as blocks.0.attn
+    op: str  # such as attention
+    direction: str  # forward, backward or update
+    function: Callable[..., Any]
+    formula: str
+    tensors: tuple[Tensor, ...]
+    flops: int
+    settings: dict[str, Any] = field(default_factory=dict)  # the arguments that are not arrays
+
+    def having(self, role: str) -> list[Tensor]:
+        return [tensor for tensor in self.tensors if tensor.role == role]
+
+    @property
+    def output(self) -> Tensor:
+        return self.having("output")[0]
+
+    @property
+    def is_ours(self) -> bool:
+        return self._path.is_relative_to(PACKAGE)
+
+    @property
+    def file(self) -> str:
+        return self._path.relative_to(PACKAGE.parent).as_posix() if self.is_ours else str(self._path)
+
+    @property
+    def line(self) -> int:
+        return inspect.unwrap(self.function).__code__.co_firstlineno
+
+    @property
+    def source(self) -> str:
+        """The function's code, and that of the helpers in its file that it calls."""
+        function = inspect.unwrap(self.function)
+        used = [function.__globals__.get(name) for name in function.__code__.co_names]
+        helpers = [f for f in used if inspect.isfunction(f) and f.__globals__ is function.__globals__]
+        return "\n".join(map(inspect.getsource, [function, *helpers])).rstrip()
+
+    @property
+    def _path(self) -> Path:
+        return Path(inspect.unwrap(self.function).__code__.co_filename)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    problems: list[Problem]
+    checkpoint: Checkpoint
+    backend: Backend
+    piece: Piece
+    lengths: Array  # (B,): the tokens that each problem feeds the model, without padding
+    calls: list[Call]
+    rows: list[Row]
+    grads: dict[str, Array]  # before clipping
+
+    @property
+    def logits(self) -> Array:
+        return self.tensors_of("head")["y"].values
+
+    @property
+    def loss(self) -> float:
+        return float(self.tensors_of("loss")["loss"].values)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._by_name)
+
+    def rows_of(self, name: str) -> list[Row]:
+        """An op's forward, then its backward."""
+        if name not in self._by_name:
+            near = [each for each in self.names if name in each] or difflib.get_close_matches(name, self.names)
+            advice = f"try {', '.join(near[:4])}" if near else "an audit with no --op lists them"
+            raise InputError(f"this step has no op {name!r}: {advice}")
+        return self._by_name[name]
+
+    def tensors_of(self, name: str) -> dict[str, Tensor]:
+        return {tensor.name: tensor for row in self.rows_of(name) for tensor in row.tensors}
+
+    def sizes(self, row: Row) -> tuple[float, float]:
+        """The root mean square of the values at the row's result, and of their gradient."""
+        if row.direction == "update":
+            weights = self.checkpoint.weights.values() if row.op == "clip" else _named(row, "new.")
+            return _rms(*weights), _rms(*_named(row, "clipped."))
+        rows = self.rows_of(row.name)
+        if len(rows) == 1:  # a sum that the backward pass has no need to repeat
+            return _rms(row.output.values), np.nan
+        forward, backward = rows
+        if row is forward:
+            return _rms(forward.output.values), _rms(backward.tensors[0].values)
+        return _rms(forward.tensors[0].values), _rms(backward.output.values)
+
+    def labels(self, axis: str, count: int, problem: int = 0) -> list[str]:
+        """What to write beside each index of an axis: a token wherever there is one."""
+        if axis in TOKEN_AXES:
+            tokens = self.piece.tokens[problem, : self.lengths[problem]]
+            return [self.token(token) for token in tokens] + ["pad"] * (count - len(tokens))
+        if axis == "V":
+            return [self.token(token) for token in range(count)]
+        return [""] * count
+
+    def token(self, token_id: int) -> str:
+        format = self.checkpoint.recipe.data.format
+        return format.show(format.tokenizer.vocabulary[token_id]).replace(" ", "_")
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Row]]:
+        by_name: dict[str, list[Row]] = {}
+        for row in self.rows:
+            by_name.setdefault(row.name, []).append(row)
+        return by_name
+
+
+def _named(row: Row, prefix: str) -> list[Array]:
+    return [tensor.values for tensor in row.tensors if tensor.name.startswith(prefix)]
+
+
+def _rms(*arrays: Array) -> float:
+    squares = sum(np.square(array, dtype=np.float64).sum() for array in arrays)
+    return float(np.sqrt(squares / sum(array.size for array in arrays)))

@@ -1,0 +1,136 @@
+"""Running one real training step, and keeping all that passed through it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tinyarith.classroom.auditing import checks, page, text
+from tinyarith.classroom.auditing.arithmetic import Working, explain
+from tinyarith.classroom.auditing.cells import find_cell
+from tinyarith.classroom.auditing.record import Record
+from tinyarith.classroom.auditing.rows import model_rows, update_rows
+from tinyarith.data.problems import Problems
+from tinyarith.data.reader import read_problem
+from tinyarith.errors import InputError
+from tinyarith.evaluation.model import Model
+from tinyarith.model.tensor_file import write_tensors, write_whole
+from tinyarith.model.transformer import Piece, loss_and_gradients
+from tinyarith.ops.arrays import Array
+from tinyarith.ops.traced import Call, traced
+from tinyarith.training.backend import Backend
+from tinyarith.training.checkpoint import Checkpoint, load_checkpoint
+from tinyarith.training.footprint import activations_per_token
+from tinyarith.training.recipe import Recipe
+from tinyarith.training.state import first_weights
+
+MOST_NUMBERS = 2 * 10**8  # of the forward pass. A trace keeps them all, and as many gradients.
+
+
+class Trace(Record):
+    """One training step. `trace["blocks.0.attn"]["probs"]` is an array, and each part of that displays itself."""
+
+    def __getitem__(self, op: str) -> "OpenedOp":
+        self.rows_of(op)
+        return OpenedOp(self, op)
+
+    def __repr__(self) -> str:
+        return "\n".join([*text.heading(self), "", *text.listing(self)])
+
+    def _repr_html_(self) -> str:
+        attention = [row.name for row in self.rows if row.op == "attention"][:1]
+        return page.table(self) + "".join(self[name]._repr_html_() for name in attention)
+
+    def check(self) -> list[checks.Finding]:
+        """Every backward against finite differences, on this very input."""
+        return checks.check_backward(self)
+
+    def tensors(self) -> dict[str, Array]:
+        tokens, targets, loss_weights, *_ = self.piece
+        found = dict(tokens=tokens, targets=targets, loss_weights=loss_weights, logits=self.logits)
+        found["loss"] = self.tensors_of("loss")["loss"].values
+        for row in self.rows:
+            prefix = "" if row.direction == "update" else f"{row.direction}.{row.name}."
+            found |= {prefix + tensor.name: tensor.values for tensor in row.tensors}
+        return found
+
+    def save(self, path: str | Path) -> None:
+        write_tensors(Path(path), self.tensors(), {"problems": " ".join(map(str, self.problems))})
+
+    def save_html(self, path: str | Path, op: str | None = None, at: str | None = None) -> None:
+        chosen = find_cell(self, op, at) if op and at else None
+        write_whole(Path(path), page.page(self, op, chosen).encode("utf-8"))
+
+
+@dataclass(frozen=True, repr=False)
+class OpenedOp:
+    """One op of a trace, forward and backward."""
+
+    trace: Trace
+    name: str
+
+    def __getitem__(self, tensor: str) -> Array:
+        cell = find_cell(self.trace, self.name, tensor)
+        return cell.tensor.values
+
+    def keys(self) -> list[str]:
+        return list(self.trace.tensors_of(self.name))
+
+    def explain(self, at: str) -> Working:
+        """The arithmetic behind one number, such as "probs[0,1,8,3]"."""
+        return explain(self.trace, self.name, find_cell(self.trace, self.name, at))
+
+    def __repr__(self) -> str:
+        return "\n".join(text.opened(self.trace, self.name))
+
+    def _repr_html_(self) -> str:
+        return page.framed(page.page(self.trace, only=[self.name]))
+
+
+def trace(
+    problems: str | Sequence[str],
+    model: Model | Recipe | Checkpoint | str | Path | None = None,
+    *,
+    ops: str | Path | None = None,
+) -> Trace:
+    """Run the problems' training text, as one batch, through one step on the readable ops. The model is not changed.
+
+    `model` is a model, the name of one, or a recipe for fresh weights. `ops` is a practice folder.
+    """
+    checkpoint = _checkpoint(model)
+    recipe, weights, _ = checkpoint
+    texts = [problems] if isinstance(problems, str) else problems
+    accepted = [recipe.data.accept(read_problem(str(each))) for each in texts]
+    if not accepted:
+        raise InputError("a trace needs at least one problem")
+    batch = recipe.data.format.encode(Problems.of(accepted))
+    if batch.tokens.size * activations_per_token(recipe.model_config, batch.tokens.shape[1]) > MOST_NUMBERS:
+        raise InputError(f"{len(accepted):,} problems on this model make too many numbers to keep: audit fewer")
+
+    # Unlike training, this skips nothing: the batch is one piece, and the prompt's positions are all worked out.
+    loss_weights = batch.in_loss * np.float32(1 / batch.in_loss.sum())
+    places = None if batch.places is None else batch.places[:, :-1]
+    piece = Piece(batch.tokens[:, :-1], batch.tokens[:, 1:], loss_weights[:, 1:], 0, places)
+    backend, calls = _backend(ops), list[Call]()
+    with np.errstate(all="ignore"):
+        _, grads = loss_and_gradients(traced(backend.ops, calls), recipe.model_config, weights, piece)
+        rows = [*model_rows(calls, recipe.width), *update_rows(recipe, backend.optimizer, weights, grads)]
+    return Trace(accepted, checkpoint, backend, piece, batch.lengths - 1, calls, rows, grads)
+
+
+def _checkpoint(model: Any) -> Checkpoint:
+    if isinstance(model, Recipe):
+        return Checkpoint(model, first_weights(model))
+    if isinstance(model, Model):
+        return model.checkpoint
+    return model if isinstance(model, Checkpoint) else load_checkpoint(model)
+
+
+def _backend(folder: str | Path | None) -> Backend:
+    if folder is None:
+        return Backend()
+    from tinyarith.classroom.student_backend import StudentBackend
+
+    return StudentBackend.from_folder(Path(folder))
