@@ -1,0 +1,101 @@
+import json
+import re
+from importlib.resources import files
+
+import pytest
+
+from tests.page.helpers import saved, untrained
+from tinyarith import explore
+from tinyarith.data.problems import Problem, Problems
+from tinyarith.lab.page.contents import describe_models
+from tinyarith.lab.page.document import SCRIPTS
+from tinyarith.lab.page.models import load_models
+from tinyarith.training.checkpoint import BEST_SHIPPED
+
+
+@pytest.fixture
+def refusal(capsys, tmp_path):
+    def run(*checkpoints, out="page.html"):
+        assert explore.main(["--out", str(tmp_path / out), *(f"--checkpoint={each}" for each in checkpoints)]) == 2
+        printed = capsys.readouterr()
+        assert printed.out == ""
+        assert len(printed.err.splitlines()) == 1
+        assert not (tmp_path / "page.html").exists()
+        return printed.err
+
+    return run
+
+
+def test_the_default_page_holds_three_models_in_under_5_mb(tmp_path, capsys):
+    out = tmp_path / "page.html"
+    assert explore.main(["--out", str(out), "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report == {"out": str(out), "bytes": out.stat().st_size, "models": [BEST_SHIPPED, "4x4-rope", "4x4-learned"]}
+    assert report["bytes"] < 5 * 10**6
+
+
+def test_own_models_get_distinct_names_and_no_path(tmp_path):
+    file = saved(tmp_path / "mine" / "model.safetensors", digits="2x2", init_params=str(tmp_path / "start"))
+    sources = [file, tmp_path / "mine", file, saved(tmp_path / "other.safetensors", digits="2x2")]
+    out = tmp_path / "page.html"
+    assert explore.main(["--out", str(out), *(f"--checkpoint={source}" for source in sources)]) == 0
+    page = out.read_text(encoding="utf-8")
+    models = json.loads(re.search(r'id="models">(.*?)</script>', page)[1])
+    assert [model["name"] for model in models] == ["mine", "mine (2)", "mine (3)", "other"]
+    assert tmp_path.name not in page
+
+
+def test_a_model_too_large_is_refused(refusal, tmp_path):
+    large = saved(tmp_path / "large.safetensors", layers=3, width=384)
+    assert re.search(r"large is too large for a page: 5,3\d\d,\d+ parameters, .* 5,000,000", refusal(large))
+
+
+def test_models_too_large_together_are_refused(refusal, tmp_path):
+    half = saved(tmp_path / "half.safetensors", layers=2, width=384)
+    assert list(load_models([half])) == ["half"]
+    assert "half and half (2) are together too large" in refusal(half, half)
+
+
+def test_a_users_format_is_refused(refusal, tmp_path):
+    format = tmp_path / "plain.py"
+    format.write_text("def working(a, op, b): return str(a * b)\ndef read(op, written): return int(written)\n", "utf-8")
+    model = saved(tmp_path / "own.safetensors", digits="2x2", format=str(format))
+    assert "a format of your own, which is Python code" in refusal(model)
+
+
+def test_a_students_block_is_refused_and_a_students_op_is_not(refusal, tmp_path):
+    assert "a block of your own" in refusal(saved(tmp_path / "block.safetensors", own_ops=("block.forward",)))
+    assert list(load_models([saved(tmp_path / "op.safetensors", own_ops=("gelu.forward",))])) == ["op"]
+
+
+def test_bad_files_are_refused(refusal, tmp_path):
+    model, junk = saved(tmp_path / "model.safetensors"), tmp_path / "junk.safetensors"
+    junk.write_bytes(b"junk")
+    assert "is no file, run folder or shipped model" in refusal(tmp_path / "absent")
+    assert "not a safetensors file" in refusal(junk)
+    assert "there is no folder" in refusal(model, out="absent/page.html")
+    assert "is a folder" in refusal(model, out=".")
+    assert "must end in .html" in refusal(model, out="model.safetensors")
+
+
+def test_every_script_is_on_the_page():
+    sources = {file.name for file in files("tinyarith.lab.page").iterdir() if file.name.endswith(".js")}
+    assert sorted(f"{name}.js" for name in SCRIPTS) == sorted(sources)
+
+
+def test_listed_problems_are_held_out_for_each_model_said_to_share_them():
+    models = {
+        "five": untrained(),
+        "mirror": untrained(digits="3x3"),
+        "ordered": untrained(digits="3x3", split="ordered"),
+        "wide": untrained(digits="4x4"),
+    }
+    shared = {}
+    for described in describe_models(models):
+        problems = [Problem(int(a), op, int(b), script) for a, op, b, script in map(str.split, described["heldOut"])]
+        for (name, model), rows in zip(models.items(), described["sharedRows"], strict=True):
+            assert model.recipe.data.is_held_out(Problems.of(problems[row] for row in rows)).all()
+            shared[described["name"], name] = len(rows) / len(problems)
+    assert [shared[name, name] for name in models] == [1] * len(models)
+    assert all(0 < shared["mirror", other] < 1 for other in ("five", "ordered"))
+    assert shared["mirror", "wide"] == shared["wide", "five"] == 0
