@@ -117,7 +117,7 @@ def trace(
     with np.errstate(all="ignore"):
         _, grads = loss_and_gradients(traced(backend.ops, calls), recipe.model_config, weights, piece)
         rows = [*model_rows(calls, recipe.width), *update_rows(recipe, backend.optimizer, weights, grads)]
-    return Trace(accepted, checkpoint, backend, piece, batch.lengths - 1, calls, rows, grads)
+    return Trace(accepted, checkpoint, backend, piece, batch.lengths, calls, rows, grads)
 
 
 def _checkpoint(model: Any) -> Checkpoint:

@@ -13,7 +13,7 @@ from tinyarith.classroom.auditing.cells import Cell, cell_name
 from tinyarith.classroom.auditing.record import TOKEN_AXES, Record
 from tinyarith.ops import gelu, layer_norm, sinusoidal_positions
 
-_TERMS_IN_A_LINE = 3
+_LINE_WIDTH = 72
 
 
 class Working(NamedTuple):
@@ -85,7 +85,7 @@ class Sheet:
     def terms(self, terms: Iterable[str]) -> None:
         texts = list(terms) or ["0"]
         width = max(map(len, texts))
-        count = max(_TERMS_IN_A_LINE, 64 // (width + 3))
+        count = max(1, _LINE_WIDTH // (width + 3))
         for start in range(0, len(texts), count):
             line = " + ".join(text.ljust(width) for text in texts[start : start + count])
             self.write(f"  {'+' if start else '='} {line.rstrip()}")

@@ -54,8 +54,9 @@ def find_cell(record: Record, op: str, text: str) -> Cell:
 
 def telling_cell(record: Record, tensor: Tensor, focus: dict[str, int] | None = None) -> Cell:
     """The cell nearest to `focus`. By default it is at the last token of the prompt, where the model first answers."""
-    asking = int(record.piece.loss_weights[0].astype(bool).argmax())
-    wanted = dict.fromkeys(TOKEN_AXES, asking) | {"V": int(record.piece.targets[0, asking])}
+    problem = (focus or {}).get("B", 0)
+    asking = int(record.piece.loss_weights[problem].astype(bool).argmax())
+    wanted = dict.fromkeys(TOKEN_AXES, asking) | {"V": int(record.piece.targets[problem, asking])}
     if set(TOKEN_AXES) <= set(tensor.axes):
         wanted["T"] = max(asking - 1, 0)
     if "B" not in tensor.axes and tensor.axes[:1] == ("V",):

@@ -40,9 +40,11 @@ function sliceOf(tensor) {
   return { fixed, rows, columns, index: (row, column) => [...fixed, ...[row, column].slice(2 - free.length)] };
 }
 
+const worked = (tensor) => tensor.worked.find(({ cell }) => sliceOf(tensor).fixed.every((i, axis) => i === cell[axis]));
+
 function colour(x, largest) {
   if (!Number.isFinite(x)) return Number.isNaN(x) ? NOT_A_NUMBER : MASKED;
-  const strength = Math.abs(x) / (largest || 1);
+  const strength = (Math.abs(x) / (largest || 1)) ** 0.6; // or a projector would wash the small values out
   return `rgb(${(x < 0 ? BLUE : RED).map((channel) => 255 + (channel - 255) * strength)})`;
 }
 
@@ -56,12 +58,12 @@ function drawAxis(pen, axis, step, em, put) {
   const widest = axis.tokens ? size * 0.7 : size * 2.2;
   const every = [1, 2, 4, 8, 16, 32, 64, 128].find((n) => n * step >= widest) ?? 256;
   pen.font = `${axis.tokens ? "bold " : ""}${size}px ${getComputedStyle($("pre")).fontFamily}`;
-  for (let i = 0; axis.name && i < axis.count; i += every) put(axis.tokens ? axis.tokens[i] : i, (i + 0.5) * step);
+  for (let i = 0; axis.name && i < axis.count; i += every) put(axis.tokens ? axis.tokens[i].replace(/^<(..)>$/, "$1") : i, (i + 0.5) * step);
 }
 
-function drawHeatmap(section, tensor, marked) {
+function drawHeatmap(section, tensor) {
   const canvas = $("canvas", section), pen = canvas.getContext("2d"), slice = sliceOf(tensor), { rows, columns } = slice;
-  const em = parseFloat(getComputedStyle(document.body).fontSize), left = 3 * em, top = 2.1 * em;
+  const em = parseFloat(getComputedStyle(document.body).fontSize), left = 3 * em, top = 2.2 * em;
   [canvas.width, canvas.height] = [canvas.clientWidth, canvas.clientHeight].map((size) => size * devicePixelRatio);
   pen.scale(devicePixelRatio, devicePixelRatio);
   const width = Math.min((canvas.clientWidth - left - 2) / columns.count, 8 * em);
@@ -83,7 +85,14 @@ function drawHeatmap(section, tensor, marked) {
   pen.strokeRect(left, top, width * columns.count, height * rows.count);
 
   Object.assign(pen, { fillStyle: "#16202c", textBaseline: "middle", textAlign: "center" });
-  drawAxis(pen, columns, width, em, (label, x) => pen.fillText(label, left + x, top - 0.5 * em));
+  drawAxis(pen, columns, width, em, (label, x) => {
+    const upright = columns.tokens && label.length > 1; // a byte's two digits would not fit across one column
+    pen.save();
+    pen.translate(left + x, top - 0.6 * em);
+    pen.rotate(upright ? -Math.PI / 2 : 0);
+    pen.fillText(label, 0, 0);
+    pen.restore();
+  });
   drawAxis(pen, rows, height, em, (label, y) => pen.fillText(label, left - 0.9 * em, top + y));
   Object.assign(pen, { fillStyle: "#55626f", font: `${0.82 * em}px system-ui, sans-serif` });
   pen.fillText(axisTitle(columns), left + (width * columns.count) / 2, 0.5 * em);
@@ -92,15 +101,15 @@ function drawHeatmap(section, tensor, marked) {
   pen.fillText(axisTitle(rows), -top - (height * rows.count) / 2, 0.5 * em);
   pen.restore();
 
-  const [row, column] = [0, 0, ...marked.slice(slice.fixed.length)].slice(-2);
+  const [row, column] = [0, 0, ...worked(tensor).cell.slice(slice.fixed.length)].slice(-2);
   Object.assign(pen, { strokeStyle: "#000", lineWidth: 2 });
-  if (String(slice.index(row, column)) === String(marked)) pen.strokeRect(...box(row, column));
+  if (row < rows.count && column < columns.count) pen.strokeRect(...box(row, column));
 
   const read = (row, column) => {
     if (row >= rows.count || column >= columns.count) return;
-    const index = slice.index(row, column), tokens = [rows.tokens?.[row], columns.tokens?.[column]].filter(Boolean);
-    const label = tokens.length ? ` (${tokens.join(" , ")})` : "";
-    $("output", section).textContent = `${cellName(tensor, index)}${label} is ${written(valueAt(tensor, index), 6)}`;
+    const index = slice.index(row, column);
+    const tokens = [[rows, row], [columns, column]].map(([axis, i]) => axis.tokens ? `  ${axis.name} "${axis.tokens[i]}"` : "");
+    $("output", section).textContent = `${cellName(tensor, index)} = ${written(valueAt(tensor, index), 6)}${tokens.join("")}`;
   };
   const under = (event) => [(event.offsetY - top) / height, (event.offsetX - left) / width].map((i) => Math.max(0, Math.floor(i)));
   canvas.onpointermove = (event) => read(...under(event));
@@ -109,6 +118,7 @@ function drawHeatmap(section, tensor, marked) {
   read(row, column);
   const [low, high] = section.querySelectorAll(".scale span");
   [low.textContent, high.textContent] = [short(-largest), short(largest)];
+  $(".scale i", section).style.background = `linear-gradient(90deg, ${[-3, -2, -1, 0, 1, 2, 3].map((x) => colour(x, 3))})`;
 }
 
 // Choosing a tensor on one side brings up its gradient, or what it is the gradient of, on the other.
@@ -123,8 +133,9 @@ function choose(side, tensor) {
 function noteOf(row, tensor, side) {
   if (state.note === "source") return row.source;
   if (state.note === "formula") return side ? row.source : [state.op.formula, row.settings].join("\n\n");
-  const other = `For another number: audit ... --op ${state.op.name} --at "${cellName(tensor, tensor.cell)}"`;
-  return [row.note, tensor.working, other].filter(Boolean).join("\n\n");
+  const { cell, working } = worked(tensor);
+  const other = `For any number: audit --op ${state.op.name} --at "${cellName(tensor, cell)}"`;
+  return [row.note, working, other].filter(Boolean).join("\n\n");
 }
 
 function drawPass(row, side) {
@@ -165,7 +176,7 @@ function draw() {
   drawChoices();
   const sections = state.op.rows.map(drawPass);
   $("#passes").replaceChildren(...sections);
-  if (!state.reading) sections.forEach((section, side) => drawHeatmap(section, state.tensors[side], state.tensors[side].cell));
+  if (!state.reading) sections.forEach((section, side) => drawHeatmap(section, state.tensors[side]));
 }
 
 function open(op, name) {
@@ -176,7 +187,7 @@ function open(op, name) {
   const side = op.rows.findIndex((row) => row.tensors.some((each) => each.name === name));
   if (side < 0) return draw();
   const tensor = op.rows[side].tensors.find((each) => each.name === name);
-  tensor.axes.forEach((axis, i) => { if (axis === "B" || axis === "H") state[axis] = Math.min(tensor.cell[i], tensor.kept[i] - 1); });
+  for (const axis of ["B", "H"]) if (data.first.focus[axis] < tensor.kept[tensor.axes.indexOf(axis)]) state[axis] = data.first.focus[axis];
   choose(side, tensor);
 }
 

@@ -3,7 +3,7 @@
 import base64
 import html
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import resources
 from typing import Any
 
@@ -35,7 +35,7 @@ def page(record: Record, first: str | None = None, chosen: Cell | None = None, o
         "problemCount": len(record.problems),
         "vocabulary": record.labels("V", vocabulary),
         "axes": AXIS_MEANINGS,
-        "first": {"op": first, "tensor": chosen and chosen.tensor.name},
+        "first": {"op": first, "tensor": chosen and chosen.tensor.name, "focus": chosen.focus if chosen else {}},
         "ops": [
             {
                 "name": name,
@@ -73,7 +73,6 @@ def table(record: Record) -> str:
 def _row(record: Record, row: Row, chosen: Cell | None, arrays: dict[bytes, int]) -> dict[str, Any]:
     tensors = []
     for tensor in shown_tensors(row, chosen):
-        cell = chosen if chosen and chosen.tensor is tensor else telling_cell(record, tensor, chosen and chosen.focus)
         kept = np.asarray(tensor.values[_kept(tensor)], "<f4")
         tensors.append(
             {
@@ -83,8 +82,10 @@ def _row(record: Record, row: Row, chosen: Cell | None, arrays: dict[bytes, int]
                 "shape": tensor.values.shape,
                 "kept": kept.shape,
                 "array": arrays.setdefault(kept.tobytes(), len(arrays)),
-                "cell": cell.at,
-                "working": str(explain(record, row.name, cell)),
+                "worked": [
+                    {"cell": cell.at, "working": str(explain(record, row.name, cell))}
+                    for cell in _worked_cells(record, tensor, kept.shape, chosen)
+                ],
             }
         )
     return {
@@ -96,6 +97,18 @@ def _row(record: Record, row: Row, chosen: Cell | None, arrays: dict[bytes, int]
         "note": "" if row.is_ours else text.OURS_INSIDE,
         "tensors": tensors,
     }
+
+
+def _worked_cells(record: Record, tensor: Tensor, kept: tuple[int, ...], chosen: Cell | None) -> Iterator[Cell]:
+    """One for each problem and head that the page can switch to."""
+    switched = [axis for axis in tensor.axes if axis in ("B", "H")]
+    for index in np.ndindex(kept[: len(switched)]):
+        if chosen and chosen.tensor is tensor:
+            yield Cell(tensor, index + chosen.at[len(index) :])
+        else:
+            yield telling_cell(
+                record, tensor, (chosen.focus if chosen else {}) | dict(zip(switched, index, strict=True))
+            )
 
 
 def _kept(tensor: Tensor) -> tuple[slice, ...]:

@@ -20,6 +20,7 @@ from tinyarith.training.backend import Backend
 from tinyarith.training.checkpoint import Checkpoint
 
 TOKEN_AXES = ("T", "Q")
+PADDING, SPACE = ".", "_"  # as labels
 
 
 class Tensor(NamedTuple):
@@ -78,7 +79,7 @@ class Record:
     checkpoint: Checkpoint
     backend: Backend
     piece: Piece
-    lengths: Array  # (B,): the tokens that each problem feeds the model, without padding
+    lengths: Array  # (B,): of each problem's text, without padding
     calls: list[Call]
     rows: list[Row]
     grads: dict[str, Array]  # before clipping
@@ -123,14 +124,14 @@ class Record:
         """What to write beside each index of an axis: a token wherever there is one."""
         if axis in TOKEN_AXES:
             tokens = self.piece.tokens[problem, : self.lengths[problem]]
-            return [self.token(token) for token in tokens] + ["pad"] * (count - len(tokens))
+            return [self.token(token) for token in tokens] + [PADDING] * (count - len(tokens))
         if axis == "V":
             return [self.token(token) for token in range(count)]
         return [""] * count
 
     def token(self, token_id: int) -> str:
         format = self.checkpoint.recipe.data.format
-        return format.show(format.tokenizer.vocabulary[token_id]).replace(" ", "_")
+        return format.show(format.tokenizer.vocabulary[token_id]).replace(" ", SPACE)
 
     @cached_property
     def _by_name(self) -> dict[str, list[Row]]:

@@ -1,0 +1,1 @@
+"""The exercises of `practice`: their stubs, their marking, and the mistakes that marking can name."""

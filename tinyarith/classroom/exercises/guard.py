@@ -1,0 +1,53 @@
+"""Running a student's code: within a time limit, with its prints kept, and with an eye on whose code it calls."""
+
+import inspect
+import io
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from tinyarith.classroom.watching import watching
+
+SECONDS = 5.0  # for one call, on inputs of a few dozen numbers
+_MOST_PRINTED = 1500  # characters
+_FREE_TO_CALL = ("split_heads", "alibi_slopes")
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, so that a student's `except Exception` does not swallow it."""
+
+
+class Guard(io.TextIOBase):
+    def __init__(self, file: str, seconds: float, solutions: Collection[str] = ()) -> None:
+        """`solutions` are the last names of the package's modules that hold the answer."""
+        self.file, self.seconds, self.solutions = file, seconds, solutions
+        self.printed, self.borrowed = "", ""
+
+    def write(self, text: str) -> int:
+        self.printed += text[: _MOST_PRINTED - len(self.printed)]
+        return len(text)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self.printed, deadline = "", time.monotonic() + self.seconds
+
+        def on_event(frame: FrameType, event: str, value: Any) -> None:
+            if event == "call":
+                self._note(frame)
+            elif event == "line" and time.monotonic() > deadline:
+                raise OutOfTime(f"line {frame.f_lineno} was still running after {self.seconds:g} seconds")
+
+        with redirect_stdout(self), redirect_stderr(self), np.errstate(all="ignore"), watching(on_event):  # type: ignore[type-var]
+            yield
+
+    def _note(self, frame: FrameType) -> None:
+        code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+        frame.f_trace_lines = code.co_filename == self.file or module in ("__main__", "user_code")
+        is_function = inspect.isfunction(frame.f_globals.get(code.co_qualname)) and code.co_name not in _FREE_TO_CALL
+        is_solution = module.startswith("tinyarith.") and module.rpartition(".")[2] in self.solutions
+        if is_solution and is_function and not self.borrowed:
+            self.borrowed = f"{module}.{code.co_name}"

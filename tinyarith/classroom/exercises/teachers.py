@@ -1,0 +1,109 @@
+"""A teacher's own exercise: a file with a forward. Its backward is marked by finite differences."""
+
+import ast
+import inspect
+from collections import namedtuple
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from tinyarith.classroom.exercises.cases import Case, Cases, Numbers
+from tinyarith.classroom.exercises.catalogue import TOPICS
+from tinyarith.classroom.exercises.topic import Function, Outputs, Topic, named, upstream
+from tinyarith.classroom.gradient_check import numeric_gradient
+from tinyarith.classroom.signatures import shape_text
+from tinyarith.errors import InputError
+from tinyarith.text_files import read_text
+from tinyarith.user_code import attempt, run_source
+
+# The sizes of B, of T and of the first other axis. Each further axis is one longer than the last.
+_SIZES = ((1, 1, 3), (1, 2, 3), (2, 3, 4))
+
+
+class TeachersTopic(Topic):
+    functions = ("backward",)
+
+    def __init__(self, path: Path) -> None:
+        if path.suffix != ".py" or not path.stem.isidentifier() or path.stem.lower() in TOPICS:
+            raise InputError(f"{path} needs a name like rms_norm.py, and not that of a built-in exercise")
+        self.path, self.source, module = path, read_text(path), ModuleType(path.stem)
+        vars(module).update(run_source(str(path), self.source))
+        if not inspect.isfunction(getattr(module, "forward", None)):
+            raise InputError(f"{path} defines no function `forward`")
+        super().__init__(path.stem, module, self._draw)
+        self.shapes = self._read_shapes(getattr(module, "SHAPES", {}))
+        self._saved = attempt(str(path), "naming its arguments", lambda: namedtuple("Saved", list(self.shapes)))
+        for case in self.cases.plain:
+            self._try_out(case)
+
+    def parameters(self, function: str) -> list[str]:
+        return ["dy", "saved"]
+
+    def arguments(self, function: str, case: Case, own_forward: Function | None = None) -> Case:
+        return dict(dy=upstream(self._forward(case)), saved=self._saved(**super().arguments(function, case)))
+
+    def expected(self, function: str, case: Case) -> Outputs:
+        dy = upstream(self._forward(case))
+
+        def gradient(name: str) -> Any:
+            return numeric_gradient(lambda x: (self._forward(case | {name: x}) * dy).sum(), case[name])
+
+        return {f"d{name}": gradient(name) for name in case}
+
+    def outputs(self, function: str, result: Any, arguments: Case) -> Outputs:
+        return named(result, [f"d{name}" for name in self.shapes])
+
+    def contract(self, function: str) -> list[str]:
+        return [
+            "dy: the gradient with respect to forward's result, and of the same shape",
+            f"saved: forward's arguments, as a named tuple of {', '.join(self.shapes)}",
+            "",
+            f"Return {', '.join(f'd{name}' for name in self.shapes)}",
+            *(f"d{name}: {shape_text(axes)}" for name, axes in self.shapes.items()),
+        ]
+
+    def preamble(self) -> str:
+        return self.for_students(docstring=False).strip()
+
+    def for_students(self, docstring: bool = True) -> str:
+        """The teacher's file without its `backward`, if it has one."""
+        tree, lines = ast.parse(self.source), self.source.split("\n")
+        hidden = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "backward"]
+        has_docstring = ast.get_docstring(tree) is not None
+        for node in reversed([*tree.body[: has_docstring and not docstring], *hidden]):
+            first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+            del lines[first - 1 : node.end_lineno]
+        return "\n".join(lines).rstrip() + "\n"
+
+    def _read_shapes(self, given: Any) -> dict[str, str]:
+        """Arguments with a default are settings. Unless SHAPES says otherwise, the first array is the stream."""
+        parameters = inspect.signature(self.solution.forward).parameters.values()
+        names = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
+        if not names:
+            raise InputError(f"the forward of {self.path} takes no array")
+        if not isinstance(given, dict) or not all(name in names and isinstance(x, str) for name, x in given.items()):
+            raise InputError(f'SHAPES in {self.path} must give axes to forward\'s arguments, as {{"x": "B T C"}}')
+        return {name: given.get(name, "C" if place else "B T C") for place, name in enumerate(names)}
+
+    def _draw(self, n: Numbers) -> Cases:
+        others = [axis for axes in self.shapes.values() for axis in axes.split() if axis not in ("B", "T")]
+        cases = []
+        for B, T, first in _SIZES:
+            sizes = {"B": B, "T": T} | {axis: first + place for place, axis in enumerate(dict.fromkeys(others))}
+            sizes |= {axis: int(axis) for axis in others if axis.isdecimal()}
+            cases.append({name: n(*(sizes[axis] for axis in axes.split())) for name, axes in self.shapes.items()})
+        # Off the round numbers, where a kink such as ReLU's would have no one slope.
+        return Cases([{name: x + n(*x.shape) / 100 for name, x in case.items()} for case in cases], [])
+
+    def _forward(self, case: Case) -> Any:
+        result = self.solution.forward(**{name: np.copy(x) for name, x in case.items()})
+        return np.asarray(result[0] if isinstance(result, tuple) else result)
+
+    def _try_out(self, case: Case) -> None:
+        shapes = ", ".join(f"{name} {x.shape}" for name, x in case.items())
+        with np.errstate(all="ignore"):
+            y = attempt(str(self.path), f"forward on {shapes} (SHAPES sets these)", lambda: self._forward(case))
+        if y.dtype != np.float64 or not np.isfinite(y).all():
+            raise InputError(f"the forward of {self.path} must give finite float64 numbers for arguments from -2 to 2")

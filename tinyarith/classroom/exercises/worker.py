@@ -1,0 +1,105 @@
+"""Marking in a process of its own, so that an answer that hangs or crashes costs only its own exercise."""
+
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from tinyarith.classroom.exercises import student_file
+from tinyarith.classroom.exercises.catalogue import TOPICS
+from tinyarith.classroom.exercises.guard import Guard, OutOfTime
+from tinyarith.classroom.exercises.marking import Marker
+from tinyarith.classroom.exercises.teachers import TeachersTopic
+from tinyarith.classroom.exercises.topic import Topic
+from tinyarith.classroom.exercises.verdict import Status, Verdict
+from tinyarith.errors import InputError, TinyarithError
+
+_READY = "ready\n"
+
+
+def mark_in_worker(folder: Path, topics: Sequence[Topic], seconds: float) -> list[Verdict]:
+    exercises = [exercise for topic in topics for exercise in topic.exercises]
+    forwards = [str(topic.path) for topic in topics if isinstance(topic, TeachersTopic)]
+    verdicts: list[Verdict] = []
+    while left := exercises[len(verdicts) :]:
+        job = dict(folder=str(folder), exercises=left, forwards=forwards, seconds=seconds)
+        verdicts += _until_it_fails(json.dumps(job), left, patience=3 * seconds + 2)
+    return verdicts
+
+
+def _until_it_fails(job: str, exercises: list[str], patience: float) -> Iterator[Verdict]:
+    # It looks for packages where this process does.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command, pipe = [sys.executable, "-P", "-m", __name__, job], subprocess.PIPE
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, env=environment, text=True) as worker:
+        lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        threading.Thread(target=_pass_on, args=(worker.stdout, lines), daemon=True).start()
+        try:
+            if lines.get() != _READY:
+                raise TinyarithError("the process that marks the exercises did not start")
+            for exercise in exercises:
+                try:
+                    line = lines.get(timeout=patience)
+                except queue.Empty:
+                    yield Verdict(exercise, Status.TIMEOUT, f"it was stopped after {patience:g} seconds")
+                    return
+                if not line:
+                    yield Verdict(exercise, Status.ERROR, f"it ended Python, with status {worker.wait()}")
+                    return
+                yield Verdict(**json.loads(line))
+        finally:
+            worker.kill()
+
+
+def _pass_on(stream: IO[str], lines: queue.SimpleQueue[str]) -> None:
+    with suppress(ValueError):  # the pipe is closed once the last verdict is in
+        for line in stream:
+            lines.put(line)
+    lines.put("")
+
+
+def mark_file(path: Path, topic: Topic, exercises: Sequence[str], seconds: float) -> Iterator[Verdict]:
+    if not path.exists():
+        yield from (Verdict(exercise, Status.NOT_STARTED, f"there is no {path.name}") for exercise in exercises)
+        return
+    try:
+        with Guard(str(path), seconds).running():
+            functions, syntax_errors = student_file.load(path, topic.functions)
+    except (InputError, OSError, OutOfTime) as error:
+        status = Status.TIMEOUT if isinstance(error, OutOfTime) else Status.ERROR
+        yield from (Verdict(exercise, status, str(error)) for exercise in exercises)
+        return
+
+    own_forward = None
+    for exercise in exercises:
+        function = topic.exercises[exercise]
+        if function in syntax_errors:
+            yield Verdict(exercise, Status.ERROR, syntax_errors[function])
+        elif function not in functions:
+            yield Verdict(exercise, Status.NOT_STARTED, f"{path.name} defines no `{function}`")
+        else:
+            verdict = Marker(topic, exercise, functions[function], own_forward, seconds).verdict()
+            own_forward = None if verdict.status == Status.TIMEOUT else functions[function]
+            yield verdict
+
+
+def _work(folder: str, exercises: list[str], forwards: list[str], seconds: float) -> None:
+    # Verdicts get a channel to themselves, which nothing that an answer prints can reach.
+    with os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1) as channel:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        topics = [*TOPICS.values(), *(TeachersTopic(Path(path)) for path in forwards)]
+        channel.write(_READY)
+        for topic in topics:
+            if wanted := [exercise for exercise in topic.exercises if exercise in exercises]:
+                for verdict in mark_file(Path(folder) / f"{topic.name}.py", topic, wanted, seconds):
+                    channel.write(json.dumps(vars(verdict)) + "\n")
+
+
+if __name__ == "__main__":
+    _work(**json.loads(sys.argv[1]))
