@@ -131,11 +131,8 @@ def test_a_dask_cluster_survives_a_worker_killed_midway(own, tmp_path):
         assert ran.err.startswith("5 of 8 runs are left") and ran.err.count(": done") == 1
 
 
-def test_tokens_per_digit_of_a_byte_tokenizer():
+def test_tokens_per_digit_of_a_tokenizer_that_knows_only_ascii():
     tokenizers = pytest.importorskip("tokenizers", reason="needs the tokenizers extra")
-    from tokenizers.models import BPE
-    from tokenizers.pre_tokenizers import ByteLevel
-
-    tokenizer = tokenizers.Tokenizer(BPE({byte: i for i, byte in enumerate(ByteLevel.alphabet())}, []))
-    tokenizer.pre_tokenizer = ByteLevel(add_prefix_space=False)
-    assert public_tokenizers.tokens_per_digit(tokenizer) == {"ascii": 1, "odia": 3, "unknown": 0}
+    vocabulary = {token: i for i, token in enumerate(["[UNK]", *"0123456789", *(f"##{digit}" for digit in range(10))])}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordPiece(vocabulary, unk_token="[UNK]")).compile()
+    assert public_tokenizers.tokens_per_digit(tokenizer) == {"ascii": 1, "odia": 0.25, "unknown": 1}

@@ -6,7 +6,12 @@ from typing import Any
 from tinyarith.data.scripts import DIGITS
 from tinyarith.errors import InputError
 
-USUAL_NAMES = ("gpt2", "bert-base-multilingual-cased", "xlm-roberta-base", "t5-small")
+USUAL_NAMES = (
+    "openai-community/gpt2",
+    "google-bert/bert-base-multilingual-cased",
+    "FacebookAI/xlm-roberta-base",
+    "google-t5/t5-small",
+)
 _NUMBERS = [str(number) for number in range(1000, 10_000, 37)]
 
 
@@ -18,7 +23,7 @@ def count_tokens(names: Sequence[str]) -> dict[str, dict[str, float]]:
     found = {}
     for name in names:
         try:
-            tokenizer = Tokenizer.from_pretrained(name)
+            tokenizer = Tokenizer.from_pretrained(name).compile()
         except Exception as error:
             raise InputError(f"the tokenizer {name!r} cannot be loaded ({type(error).__name__})") from None
         found[name] = tokens_per_digit(tokenizer)
