@@ -153,7 +153,7 @@ right.bar(np.arange(3) - 0.2, probs, 0.4, label="probability")
 right.bar(np.arange(3) + 0.2, dlogits, 0.4, label="gradient")
 right.axhline(0, color="black", linewidth=0.8)
 right.set_xticks(range(3), ["token 0", "token 1 (target)", "token 2"])
-right.set_title("The gradient is the probability, less 1 at the target")
+right.set_title("Probability, less 1 at the target")
 right.legend()
 show(figure, "surprise")
 

@@ -144,7 +144,7 @@ assert np.allclose(measured, 0, atol=1e-7)
 # **Step 1: to the standard deviation.** It is used in every $u_i = c_i / \sigma$, whose slope
 # along $\sigma$ is $-c_i / \sigma^2$, which is $-u_i / \sigma$. Add up the uses:
 #
-# $$d\sigma = -\frac{1}{\sigma} \sum_i du_i \, u_i$$
+# $$d\sigma = -\frac{\sum_i du_i \, u_i}{\sigma}$$
 #
 # **Step 2: to the variance.** The slope of a square root is 1 over twice that root:
 #
@@ -158,7 +158,7 @@ assert np.allclose(measured, 0, atol=1e-7)
 # **Step 4: to the input.** Each $x_i$ is in its own $c_i$, with slope 1. Through the mean it is
 # also in every $c_j$, with slope $-1 / C$:
 #
-# $$dx_i = dc_i - \frac{1}{C} \sum_j dc_j$$
+# $$dx_i = dc_i - \frac{\sum_j dc_j}{C}$$
 #
 # That is already a complete backward pass. Let us check it before we tidy it.
 

@@ -7,7 +7,7 @@
 # %%
 import numpy as np
 
-from tinyarith.lesson import begin, check_gradient, heatmap, panels, show
+from tinyarith.lesson import begin, check_gradient, panels, show
 
 begin()
 
@@ -112,10 +112,11 @@ print("The package agrees.")
 
 # %%
 figure, axes = panels()
-figure.colorbar(heatmap(axes, waves.T, [], []))
-axes.set_xticks(range(0, 40, 5), range(0, 40, 5))
-axes.set_yticks(range(0, 32, 4), range(0, 32, 4))
-axes.set(xlabel="position", ylabel="column", title="Fast hands at the top, slow ones below")
+for row, column in enumerate((0, 4, 8, 12)):
+    axes.axhline(-2.5 * row, color="lightgrey")
+    axes.plot(waves[:, column] - 2.5 * row, ".-")
+axes.set_yticks([0, -2.5, -5, -7.5], [f"column {column}" for column in (0, 4, 8, 12)])
+axes.set(xlabel="position", title="The sines of four hands, from fast to slow")
 show(figure, "waves")
 
 # %% [markdown]

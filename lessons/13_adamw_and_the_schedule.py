@@ -198,8 +198,9 @@ assert np.allclose([*clip(small, 1).values()], [[0.3], [0.4]])
 # \text{progress})}{2}
 # $$
 #
-# > **Predict.** We put 200 weights in a simple bowl, and add noise to their gradients. Which
-# > ends with the lowest loss: a steady large rate, a steady small one, or the schedule?
+# > **Predict.** We put 200 weights in a simple bowl, with $L = w^2 / 2$ for each, and add noise
+# > to their gradients. Which ends with the lowest loss: a steady large rate, a steady small
+# > one, or the schedule?
 
 
 # %%
@@ -218,7 +219,7 @@ plans = {
 }
 losses = {}
 for name, rates in plans.items():
-    path = adam(np.full(200, 5.0), lambda w: w + rng.normal(size=200), rates)
+    path = adam(np.linspace(-5, 5, 200), lambda w: w + rng.normal(size=200), rates)
     losses[name] = (path**2 / 2).mean(-1)
     print(f"{name:12} ends at {losses[name][-1]:.4f}")
 assert losses["schedule"][-1] < min(losses["steady 0.3"][-1], losses["steady 0.01"][-1]) / 3

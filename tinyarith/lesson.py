@@ -9,6 +9,7 @@ import argparse
 import ast
 import codecs
 import io
+import os
 import re
 import shutil
 import sys
@@ -20,6 +21,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tinyarith.errors import InputError, TinyarithError
 from tinyarith.ops.arrays import Array
@@ -54,7 +56,8 @@ def begin(takes_text: bool = False) -> None:
         sys.stdout.reconfigure(errors="lesson", line_buffering=True)
     try:
         _options = _read_options(Path(file), takes_text)
-        _tell(file, caller.f_lineno, caller.f_globals)
+        with threadpool_limits(1):  # the lessons' matrices are too small to share out
+            _tell(file, caller.f_lineno, caller.f_globals)
     except TinyarithError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
@@ -106,16 +109,18 @@ def cells_of(source: str) -> list[Cell]:
 
 def _tell(file: str, done_to_line: int, names: dict[str, Any]) -> None:
     width = max(40, min(100, shutil.get_terminal_size((101, 24)).columns - 1))
+    knows_bold = "WT_SESSION" in os.environ if os.name == "nt" else os.environ.get("TERM", "dumb") != "dumb"
+    use_bold = sys.stdout.isatty() and knows_bold
     for is_prose, first_line, text in cells_of(Path(file).read_text("utf-8")):
         if is_prose:
             if text.startswith("## "):
                 _pause("Press Enter for the next part.")
-            print("\n" + plain_text(text, width))
+            print("\n" + plain_text(text, width, use_bold))
             if "**Predict.**" in text:
                 _pause("Make your prediction, then press Enter.")
             continue
         if not re.search(r"^show\(", text, re.MULTILINE):  # how a picture is drawn is no part of the story
-            print("\n" + textwrap.indent(text, "  | ", lambda _: True))
+            print("", *(f"  | {line}".rstrip() for line in text.split("\n")), sep="\n")
         print()
         # Blank lines in front keep the file's own line numbers, for tracebacks and debuggers.
         code = ast.parse("\n" * (first_line - 1) + text, file)
@@ -168,13 +173,14 @@ def plain_formula(latex: str) -> str:
     return " ".join(text.split()).replace("\0", " ")
 
 
-def plain_text(markdown: str, width: int = 100) -> str:
+def plain_text(markdown: str, width: int = 100, use_bold: bool = False) -> str:
     """Headings, paragraphs, lists, quotations, indented blocks and formulas, laid out for a terminal."""
 
     def inline(match: re.Match[str]) -> str:
         code, formula, bold, slanted = match.groups()
-        # Spaces that cannot break keep a formula or a piece of code on one line.
-        return (match[0] if code else plain_formula(formula)).replace(" ", "\0") if code or formula else bold or slanted
+        if code or formula:  # spaces that cannot break keep it on one line
+            return (match[0] if code else plain_formula(formula)).replace(" ", "\0")
+        return f"\1{bold}\2" if bold and use_bold else bold or slanted
 
     def filled(text: str, first: str = "", later: str = "") -> str:
         text = re.sub(r"`([^`]+)`|\$([^$]+)\$|\*\*([^*]+)\*\*|\*(\w[^*`$]*)\*", inline, text.replace("\n", " "))
@@ -197,7 +203,7 @@ def plain_text(markdown: str, width: int = 100) -> str:
             blocks.append("\n".join(filled(re.sub(r"\n +", " ", item), mark, " " * len(mark)) for mark, item in items))
         else:
             blocks.append(filled(block))
-    return "\n\n".join(blocks)
+    return "\n\n".join(blocks).replace("\1", "\x1b[1m").replace("\2", "\x1b[0m")
 
 
 # Pictures

@@ -1,0 +1,204 @@
+# %% [markdown]
+# # Lesson 2: Why the format matters
+#
+# The model of lesson 1 wrote its numbers backwards, and wrote out its working. This lesson
+# shows why. We shall train one model three times on the same problems, change nothing but the
+# way the answers are written, and see it go from hopeless to nearly perfect. The training takes
+# about half a minute.
+
+# %%
+import numpy as np
+
+import tinyarith
+from tinyarith.lesson import begin, heatmap, panels, show
+
+begin()
+
+# %% [markdown]
+# ## The first digit is the hardest
+#
+# A model writes from left to right, and cannot go back. So think about what it must know before
+# it can write its *first* digit.
+#
+# > **Predict.** 456 + 543 is 0999. Change only the very last digit of the problem, to make
+# > 456 + 544. Which digits of the answer change?
+
+# %%
+print(f"{456 + 543:04}")
+print(f"{456 + 544:04}")
+assert all(x != y for x, y in zip(f"{456 + 543:04}", f"{456 + 544:04}"))
+
+# %% [markdown]
+# All of them. Carries travel from right to left, so in the everyday order the first digit can
+# hang on every digit of the problem. The model would have to do the whole sum in its head
+# before it wrote anything.
+#
+# Products are worse. Let us measure it, for two-digit numbers. Take many problems, change one
+# digit of each to a different one, and count how often each digit of the product changes.
+#
+# > **Predict.** Which digits of the problem can change the *units* of the product? Which can
+# > change its hundreds?
+
+# %%
+rng = np.random.default_rng(0)  # random numbers, but the same ones on every run
+digits = rng.integers(10, size=(5000, 4))  # each row: tens and units of a, tens and units of b
+
+
+def product_digits(d):
+    product = (10 * d[:, 0] + d[:, 1]) * (10 * d[:, 2] + d[:, 3])
+    return product[:, None] // np.array([1000, 100, 10, 1]) % 10
+
+
+names, changes = ["tens of a", "units of a", "tens of b", "units of b"], []
+print("changing       thousands  hundreds      tens     units")
+for column, name in enumerate(names):
+    changed = digits.copy()
+    changed[:, column] = (digits[:, column] + rng.integers(1, 10, size=5000)) % 10
+    changes.append((product_digits(changed) != product_digits(digits)).mean(0))
+    print(f"{name:14}" + "".join(f"{share:10.0%}" for share in changes[-1]))
+
+changes = np.array(changes)
+assert (changes[:, :3] > 0).all() and (changes[:, 3] > 0).tolist() == [False, True, False, True]
+
+# %%
+figure, axes = panels(1, 6.5, 3)
+heatmap(axes, changes, names, ["thousands", "hundreds", "tens", "units"], numbers=True)
+axes.set(xlabel="digit of the product", ylabel="digit that we changed")
+axes.set_title("How often the product's digit changes")
+show(figure, "what-depends-on-what")
+
+# %% [markdown]
+# The units hang on just two digits: they are an entry of the times table. Every other digit
+# hangs on all four. That suggests a first idea: **write the units first**, so that we start
+# with the easy digit and go the way the carries go.
+
+# %% [markdown]
+# ## Paper is memory
+#
+# There is a second difficulty. The model does the same fixed amount of computing for each token
+# that it writes. It cannot stop and think longer about a hard one. But it can read everything
+# that it has already written.
+#
+# So if we want it to think longer, we must let it write more. You do not find 47 x 36 at a
+# glance either. You write 47 x 6 = 282 and 47 x 30 = 1410, and add. Steps written before the
+# answer are called a **scratchpad**, and when a chatbot writes them, a chain of thought.
+#
+# That gives us three formats to compare:
+#
+# - `direct`: the product, in the everyday order.
+# - `reversed`: the product, units first.
+# - `partials`: the two partial products, and then their sum, all units first.
+#
+# > **Predict.** Every number after the `=` is filled out to four digits. Write 47 x 36 = 1692
+# > in each format.
+
+# %%
+from tinyarith.data.problems import Problem
+
+
+def backwards(number):
+    return f"{number:04}"[::-1]
+
+
+def lines(a, b):
+    first, second = a * (b % 10), a * (b // 10) * 10
+    return {
+        "direct": f"{a}*{b}={a * b:04}",
+        "reversed": f"{a}*{b}={backwards(a * b)}",
+        "partials": f"{a}*{b}={backwards(first)}+{backwards(second)}={backwards(a * b)}",
+    }
+
+
+recipes = {}
+for name, line in lines(47, 36).items():
+    print(f"{name:10}{line}")
+    recipes[name] = tinyarith.make_recipe(digits="2x2", format=name, max_steps=1000)
+    theirs = recipes[name].data.format
+    assert theirs.show(theirs.text(Problem(47, "*", 36))) == line  # the package agrees
+
+# %% [markdown]
+# In `partials`, no token is hard. Each is one small step from digits that are already on the
+# page: a times-table entry or a column of addition, with a carry.
+#
+# Python's arithmetic wrote these lines, but only as examples to learn from. When the model is
+# tested, it gets `47*36=` and must write all the rest itself, scratchpad and all.
+
+# %% [markdown]
+# ## The experiment
+#
+# A **recipe** holds every setting of a training run, and ours differ only in the format. `fit`
+# starts from random weights and takes 1,000 **steps**. At each step it shows the model 32
+# lines, and adjusts the weights a little to make those lines more likely. How it does so is the
+# rest of this course.
+#
+# > **Predict.** Guess the three scores, by exact match on held-out problems. Bear in mind that
+# > `partials` has more than three times as many tokens to write, and so more chances to slip.
+
+# %%
+from tinyarith.lab.analyses import digit_accuracy, exact_match
+
+scores, by_digit = {}, {}
+for name, recipe in recipes.items():
+    model = tinyarith.fit(recipe, device="cpu", progress=False)
+    problems = model.held_out(500)
+    scores[name], by_digit[name] = exact_match(model, problems), digit_accuracy(model, problems)
+    reply = model.ask(next(iter(problems)))
+    print(f"{name:10}{round(500 * scores[name]):3} of 500 right", end=".  ")
+    print(f"For {reply.problem} = {reply.problem.answer} it wrote {reply.text}")
+
+assert scores["partials"] > 0.8 and max(scores["direct"], scores["reversed"]) < 0.5
+
+# %% [markdown]
+# The scratchpad wins, by a long way. Turning the answer round is not enough by itself. To see
+# why, mark each digit of the answer separately.
+#
+# > **Predict.** Without a scratchpad, which digits will the model get right? Think back to the
+# > table of what depends on what, and to how you would make a rough estimate.
+
+# %%
+print("              units      tens  hundreds thousands")
+for name, shares in by_digit.items():
+    print(f"{name:9}" + "".join(f"{share:10.0%}" for share in shares))
+
+for name in ("direct", "reversed"):
+    units, tens, hundreds, thousands = by_digit[name]
+    assert min(units, thousands) > min(tens, hundreds) + 0.15
+
+# %%
+figure, axes = panels()
+for name, shares in by_digit.items():
+    axes.plot(
+        ["units", "tens", "hundreds", "thousands"], 100 * np.array(shares), "o-", label=name
+    )
+axes.axhline(10, color="grey", linestyle=":", label="guessing")
+axes.set(ylabel="right (%)", xlabel="digit of the product", ylim=(0, 105))
+axes.legend()
+show(figure, "accuracy-by-digit")
+
+# %% [markdown]
+# It gets the two ends. The units come from the times table, and the thousands from a rough
+# estimate. The middle needs several products and their carries, all exactly and all at once.
+# There, being nearly right earns nothing, so the model has no small steps by which to improve.
+# A scratchpad cuts that one hard thing into easy things, each of which can be learned by
+# itself.
+#
+# This does not show that `direct` can never be learned. A larger model or a longer run gets
+# further. It shows what the same effort buys.
+
+# %% [markdown]
+# ## Take it with you
+#
+# - A model does a fixed amount of work for each token. To give it more, let it write more.
+# - Order the text so that each token follows easily from those before it.
+# - The format can matter more than anything in the model.
+#
+# The model of lesson 1 uses a format called `worked`, which does this for all five operations.
+# Compare it with `carry`, which has no steps for division, and guess which operations a `carry`
+# model gets wrong:
+#
+#     tinyarith examples "123*45" "905%37" --format worked
+#     tinyarith examples "123*45" "905%37" --format carry
+#
+# To see the ops that a trained model runs on the first of those lines:
+#
+#     tinyarith audit "123*45"
