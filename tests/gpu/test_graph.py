@@ -48,6 +48,13 @@ def test_a_graph_keeps_its_memory_until_it_is_closed(card, device):
     assert card.used == before
 
 
+def test_a_graph_may_have_the_memory_that_earlier_work_has_freed(card, device):
+    card.capacity = card.used + 10_000
+    device.empty((2000,))
+    with closing(Replayed(device.gpu, lambda: device.empty((2000,)))) as replayed:
+        assert replayed().count == 2000
+
+
 def test_a_constant_does_not_come_from_the_graphs_pool(device):
     with closing(Replayed(device.gpu, lambda: device.constant("ones", lambda: np.ones(8)))) as replayed:
         replayed()

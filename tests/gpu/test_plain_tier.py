@@ -8,7 +8,11 @@ from tinyarith.backends.gpu.backend import GpuBackend
 from tinyarith.backends.gpu.probe import find_gpu
 from tinyarith.backends.gpu.table import plain_table
 from tinyarith.model.config import POSITION_SCHEMES
+from tinyarith.model.transformer import loss_and_gradients
 from tinyarith.ops import gelu
+from tinyarith.ops.compare import relative_error
+from tinyarith.ops.table import REFERENCE
+from tinyarith.training import pieces
 from tinyarith.training.backend import Backend
 from tinyarith.training.scoring import Solver
 from tinyarith.training.trainer import Trainer
@@ -35,6 +39,19 @@ def test_steps_and_decoding_match_the_cpu(plain, positions):
     ours, theirs = (Solver.of(each, recipe, expected[1].weights) for each in (plain, Backend()))
     np.testing.assert_array_equal(ours.answer(problems).tokens, theirs.answer(problems).tokens)
     assert ours.token_accuracy(problems) == theirs.token_accuracy(problems)
+
+
+@pytest.mark.parametrize("positions", POSITION_SCHEMES)
+def test_float64_gradients_are_those_that_finite_differences_confirm_on_the_cpu(plain, positions):
+    recipe = ragged_recipe(positions)
+    weights = {name: w.astype(np.float64) for name, w in first_tensors(recipe).weights.items()}
+    piece = pieces.cut(batch_at(recipe, 1), 10**6)[0].piece
+    found, expected = (
+        loss_and_gradients(ops, recipe.model_config, ops.load(weights), pieces.on_device(ops, piece))[1]
+        for ops in (plain.ops, REFERENCE)
+    )
+    for name, grad in expected.items():
+        assert relative_error(plain.ops.to_host(found[name]), grad) < 1e-10, name
 
 
 def test_a_step_reads_nothing_back_until_its_report_is_fetched(pretend):

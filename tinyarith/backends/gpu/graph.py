@@ -19,6 +19,7 @@ class Replayed:
         # and it must not go back to the driver either, which is what a pool does with it when memory runs short.
         self.blocks: list[Any] = []
         self.pool = gpu.cupy.cuda.MemoryPool(self._new_block)
+        gpu.cupy.get_default_memory_pool().free_all_blocks()  # one pool cannot draw on what another has spare
 
     def __call__(self) -> Any:
         if self.graph is None:
