@@ -8,7 +8,7 @@ const SLICE_MS = 12;
  * be interrupted, and `yield ms` asks for a wait.
  */
 class Slices {
-  /** `onChange` is called after each slice, and when the work stops. */
+  /** `onChange` is called when the work starts, waits and stops. */
   constructor(onChange) {
     this.onChange = onChange;
     this.work = null;
@@ -22,7 +22,7 @@ class Slices {
   start(work) {
     clearTimeout(this.timer);
     this.work = work;
-    this.slice();
+    this.slice(true);
   }
 
   stop() {
@@ -31,13 +31,13 @@ class Slices {
     this.onChange();
   }
 
-  slice() {
+  slice(isFirst = false) {
     const deadline = performance.now() + SLICE_MS;
     let last;
     do last = this.work.next();
     while (!last.done && last.value === undefined && performance.now() < deadline);
     if (last.done) return this.stop();
     this.timer = setTimeout(() => this.slice(), last.value ?? 0);
-    this.onChange();
+    if (isFirst || last.value) this.onChange();
   }
 }

@@ -6,29 +6,30 @@ function showTours(app) {
   const pairs = models.flatMap((first) => models.slice(first.index + 1).map((second) => [first, second]));
   const pair = pairs.find(([first, second]) => first.description === second.description) ?? pairs[0];
   const probed = pair ?? [models[0]];
+  const started = probed.filter((model) => model.hasStartToken);
 
   const scratchpadProblem = (model) =>
-    model.heldOut.find((problem) => problem.op === "*" && model.format.scratchpadDigits(problem).length);
+    model.heldOut.find(
+      (problem) =>
+        problem.op === "*" && !String(problem.b).includes("0") && model.format.scratchpadDigits(problem).length,
+    );
   const writer = models.find(scratchpadProblem);
 
   const tours = [
     pair && ["Compare two models", () => app.stage(pair)],
     ["Shift the positions", () => app.stage(probed, { ...NO_PROBES, shift: 1 })],
-    probed.every((model) => model.hasStartToken) && [
-      "Add a start token",
-      () => app.stage(probed, { ...NO_PROBES, extraTokens: 1 }),
-    ],
+    started.length && ["Add a start token", () => app.stage(started, { ...NO_PROBES, extraTokens: 1 })],
     writer && ["Tamper with the working", () => tamper(app, writer, scratchpadProblem(writer))],
   ];
   byId("tours").append(...tours.filter(Boolean).map(([label, start]) => button("button.chip", label, start)));
 }
 
-/** Lets the model finish, then changes a digit from the middle of its scratchpad. */
+/** Lets the model finish, then changes the first digit of a step in the middle of its scratchpad. */
 function tamper(app, model, problem) {
   app.stage([model], NO_PROBES, problem);
   const [panel] = app.player.panels;
   const digits = model.format.scratchpadDigits(problem);
-  const digit = digits[Math.floor(digits.length / 2)];
+  const digit = digits.find(({ step }) => step === digits[Math.floor(digits.length / 2)].step);
   function* work() {
     yield* panel.attempt.writeUpTo();
     const spellings = DIGITS[problem.script];
