@@ -3,7 +3,9 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
 
 from tinyarith.classroom.exercises import folder, hunt
 from tinyarith.classroom.exercises.catalogue import TOPICS
@@ -92,10 +94,10 @@ def _hunt(args: Arguments) -> int:
     if args.json:
         print_json({"folder": str(place), "seed": args.seed, "sound_losses": sound, "planted_losses": planted})
         return 0
-    print(f"{'step':>6}  {'sound ops':>9}  {'these ops':>9}")
-    for step in sorted({max(1, len(sound) * row // _CURVE_ROWS) for row in range(_CURVE_ROWS + 1)}):
-        theirs = f"{planted[step - 1]:.4g}" if step <= len(planted) else "diverged"
-        print(f"{step:>6}  {sound[step - 1]:>9.4g}  {theirs:>9}")
+    print(f"{'mean loss of':<18}{'sound ops':>10}{'these ops':>11}")
+    for start, stop in pairwise(sorted({len(sound) * row // _CURVE_ROWS for row in range(_CURVE_ROWS + 1)})):
+        theirs = f"{fmean(planted[start:stop]):.4g}" if stop <= len(planted) else "diverged"
+        print(f"{f'steps {start + 1} to {stop}':<18}{fmean(sound[start:stop]):>10.4g}{theirs:>11}")
     print(f"\n{instructions}", end="")
     return 0
 

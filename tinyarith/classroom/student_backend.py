@@ -75,7 +75,7 @@ class StudentBackend(Backend):
 
 
 def load_functions(folder: Path, exercises: Iterable[str]) -> Functions:
-    wanted, found = set(exercises), {}
+    wanted, found = set(exercises), Functions()
     for topic in TOPICS.values():
         if names := {exercise: function for exercise, function in topic.exercises.items() if exercise in wanted}:
             with redirect_stdout(sys.stderr):

@@ -4,7 +4,7 @@ Each function here works on single numbers from the trace, and shares no code wi
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +75,7 @@ class Sheet:
         self.write(f"= {cell_name(*first)} + {cell_name(*second)}", f"= {n(a)} + {p(b)}")
         return a + b
 
-    def total(self, formula: str, *factors: Sequence[Any]) -> Any:
+    def total(self, formula: str, *factors: Any) -> Any:
         """Write out a sum of products, term by term."""
         terms = list(zip(*map(np.ravel, factors), strict=True))
         self.write(formula)
@@ -216,21 +216,22 @@ def _attention(s: Sheet, name: str, *at: int) -> Any:
         mean = s.total("mean = sum of probs * dprobs along the row", probs, dprobs)
         s.write(f"  = {n(mean)}", f"dscores = probs * (dprobs - mean) = {n(probs[j])} * ({n(dprobs[j])} - {p(mean)})")
         return probs[j] * (dprobs[j] - mean)
-    over, (first, a), (second, c) = {
+    products: dict[str, Any] = {  # the letter that the sum runs over, and the two factors
         "scores": ("d", ("q", (i, ALL)), ("k", (j, ALL))),
         "mixed": ("t", ("probs", (i, seen)), ("v", (seen, j))),
         "dprobs": ("d", ("dmixed", (i, ALL)), ("v", (j, ALL))),
         "dq": ("t", ("dscores", (i, seen)), ("k", (seen, j))),
         "dk": ("t", ("dscores", (later, i)), ("q", (later, j))),
         "dv": ("t", ("probs", (later, i)), ("dmixed", (later, j))),
-    }[name]
+    }
+    over, (first, left), (second, right) = products[name]
 
     def factor(tensor: str, index: tuple[Any, ...]) -> str:
         return cell_name(tensor, b, h, *(over if isinstance(each, slice) else each for each in index))
 
     scaled = name in ("scores", "dq", "dk")
-    formula = f"{'dot ' * scaled}= sum over {over} of {factor(first, a)} * {factor(second, c)}"
-    total = s.total(formula, s.get(first, b, h, *a), s.get(second, b, h, *c))
+    formula = f"{'dot ' * scaled}= sum over {over} of {factor(first, left)} * {factor(second, right)}"
+    total = s.total(formula, s.get(first, b, h, *left), s.get(second, b, h, *right))
     if scaled:
         s.write(f"{name} = dot / sqrt(D) = {n(total)} / sqrt({D})")
     return total / math.sqrt(D) if scaled else total

@@ -38,15 +38,16 @@ class Guard(io.TextIOBase):
         def on_event(frame: FrameType, event: str, value: Any) -> None:
             if event == "call":
                 self._note(frame)
-            elif event == "line" and time.monotonic() > deadline:
+            elif event in ("line", "opcode") and time.monotonic() > deadline:
                 raise OutOfTime(f"line {frame.f_lineno} was still running after {self.seconds:g} seconds")
 
-        with redirect_stdout(self), redirect_stderr(self), np.errstate(all="ignore"), watching(on_event):  # type: ignore[type-var]
+        with redirect_stdout(self), redirect_stderr(self), np.errstate(all="ignore"), watching(on_event):
             yield
 
     def _note(self, frame: FrameType) -> None:
         code, module = frame.f_code, str(frame.f_globals.get("__name__"))
-        frame.f_trace_lines = code.co_filename == self.file or module in ("__main__", "user_code")
+        is_theirs = code.co_filename == self.file or module in ("__main__", "user_code")
+        frame.f_trace_lines = frame.f_trace_opcodes = is_theirs  # `while True: pass` never reaches a new line
         is_function = inspect.isfunction(frame.f_globals.get(code.co_qualname)) and code.co_name not in _FREE_TO_CALL
         is_solution = module.startswith("tinyarith.") and module.rpartition(".")[2] in self.solutions
         if is_solution and is_function and not self.borrowed:

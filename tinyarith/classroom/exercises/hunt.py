@@ -25,6 +25,7 @@ from tinyarith.training.run_folder import CURVES_FILE
 from tinyarith.training.state import RunState
 
 STEPS = 400
+_SMOOTHED = 20  # steps
 _INSTRUCTIONS = """\
 One function in {folder} has a mistake in it. The formulas in the docstrings are right.
 
@@ -95,7 +96,9 @@ def _draw(hunt: Hunt, path: Path) -> None:
     figure = new_figure(7, 3.6)
     axes = figure.subplots()
     for losses, label in ((hunt.sound, "sound ops"), (hunt.planted, "these ops")):
-        axes.plot(range(1, len(losses) + 1), losses, linewidth=0.9, label=label)
+        steps = range(1, len(losses) + 1)
+        (line,) = axes.plot(steps, [np.mean(losses[max(0, step - _SMOOTHED) : step]) for step in steps], label=label)
+        axes.plot(steps, losses, linewidth=0.6, alpha=0.3, color=line.get_color())
     axes.set(title="The same model on the same batches", xlabel="step", ylabel="training loss", yscale="log")
     axes.grid(alpha=0.25, which="both")
     axes.legend()

@@ -117,7 +117,7 @@ class Marker:
             try:
                 with np.errstate(all="ignore"):
                     mistaken = self.topic.run(self.function, planted, case)
-            except ValueError:  # its shapes do not fit, as after a missing transpose
+            except (ValueError, ArithmeticError):  # as when shapes do not fit, after a missing transpose
                 mistaken = None
             if found is None or mistaken is None:
                 if found is not mistaken:
@@ -195,7 +195,7 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _example(attempt: Attempt, expected: Outputs, output: str | None) -> list[str]:
-    shown = []
+    shown: list[tuple[str, Any]] = []
     for name, value in attempt.arguments.items():
         leaves = list(_leaves(name, value))
         shown += leaves if len(leaves) <= 6 else [(name, f"a {type(value).__name__} of {len(value)} entries")]

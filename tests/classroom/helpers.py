@@ -1,0 +1,36 @@
+import numpy as np
+
+from tinyarith.classroom.exercises.mistakes import MISTAKES
+from tinyarith.training.checkpoint import Checkpoint
+from tinyarith.training.presets import make_recipe
+from tinyarith.training.state import first_weights
+
+SMALL = dict(layers=2, width=8, heads=2)
+FRESH = ["--fresh", "--layers", "1", "--width", "8", "--heads", "2"]
+MISTAKE = {mistake.name: mistake for mistake in MISTAKES}
+
+
+def small_model(**settings):
+    """With gains and biases off 1 and 0, where they would hide a mistake."""
+    recipe, rng = make_recipe(**SMALL | settings), np.random.default_rng(0)
+    noise = {
+        name: 0.3 * rng.standard_normal(w.shape, np.float32) * (w.ndim == 1)
+        for name, w in first_weights(recipe).items()
+    }
+    return Checkpoint(recipe, {name: w + noise[name] for name, w in first_weights(recipe).items()})
+
+
+def write(folder, **files):
+    folder.mkdir(exist_ok=True)
+    for name, source in files.items():
+        (folder / f"{name}.py").write_text(source, encoding="utf-8")
+    return folder
+
+
+def refusal(main, capsys, *argv):
+    """The one line with which a command turns bad input down."""
+    capsys.readouterr()
+    assert main([str(word) for word in argv]) == 2
+    out, err = capsys.readouterr()
+    assert not out and err.count("\n") == 1
+    return err

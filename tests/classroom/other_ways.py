@@ -1,0 +1,164 @@
+"""Right answers to every exercise, written as a student might: with loops, einsum and complex numbers."""
+
+import math
+
+import numpy as np
+
+
+def embedding_forward(table, ids):
+    return np.eye(len(table))[ids] @ table
+
+
+def embedding_backward(dy, saved):
+    dtable = np.zeros((saved.rows, dy.shape[-1]), np.float32)
+    np.add.at(dtable, saved.ids, dy)
+    return dtable
+
+
+def learned_positions_forward(x, table, start):
+    return np.stack([x[:, t] + table[start + t] for t in range(x.shape[1])], axis=1)
+
+
+def learned_positions_backward(dy, saved):
+    after = saved.rows - saved.start - dy.shape[1]
+    return [dy.copy(), np.pad(sum(dy), ((saved.start, after), (0, 0)))]
+
+
+def sinusoidal_positions_forward(x, start):
+    y, (_, T, C) = x.copy(), x.shape
+    for t, c in np.ndindex(T, C):
+        y[:, t, c] += (math.sin, math.cos)[c % 2]((start + t) / 10000 ** (c // 2 * 2 / C))
+    return y, None
+
+
+def sinusoidal_positions_backward(dy, saved):
+    return 1 * dy
+
+
+def layer_norm_forward(x, gain, bias):
+    return gain * (x - x.mean(2)[..., None]) / np.sqrt(x.var(2)[..., None] + 1e-6) + bias
+
+
+def layer_norm_backward(dy, saved):
+    unit, inv_std, gain = saved
+    C = len(gain)
+    jacobian = (np.eye(C) - 1 / C - np.einsum("bti,btj->btij", unit, unit) / C) * inv_std[..., None]
+    return np.einsum("bti,btij->btj", dy * gain, jacobian), np.einsum("btc,btc->c", dy, unit), np.einsum("btc->c", dy)
+
+
+def linear_forward(x, weight):
+    return np.einsum("bti,io->bto", x, weight)
+
+
+def linear_backward(dy, saved):
+    x = saved.rows.reshape(*dy.shape[:2], -1)
+    return np.einsum("bto,io->bti", dy, saved.weight), np.einsum("bti,bto->io", x, dy)
+
+
+def _turned(qkv, turns):
+    pairs = qkv[..., 0::2] + 1j * qkv[..., 1::2]
+    turned = 2 * pairs.shape[-1] // 3
+    pairs[..., :turned] *= np.tile(turns, turned // turns.shape[1])
+    return np.stack([pairs.real, pairs.imag], -1).reshape(qkv.shape)
+
+
+def rope_forward(qkv, heads, start, base):
+    D = qkv.shape[2] // 3 // heads
+    return _turned(qkv, np.exp(1j * np.outer(start + np.arange(qkv.shape[1]), base ** (-2 * np.arange(D // 2) / D))))
+
+
+def rope_backward(dy, saved):
+    return _turned(dy, saved.cos - 1j * saved.sin)
+
+
+def attention_forward(qkv, heads, slopes, first):
+    q, k, v = (np.stack(np.split(part, heads, 2), 1) for part in np.split(qkv, 3, 2))
+    T, D = k.shape[2:]
+    scores = np.einsum("bhqd,bhtd->bhqt", q / np.sqrt(D), k) - 1e9 * np.triu(np.ones((T, T)), 1)
+    if slopes:
+        scores += np.array(slopes)[:, None, None] * np.arange(T)  # the query's own share cancels in the softmax
+    probs = np.exp(scores - np.logaddexp.reduce(scores, -1, keepdims=True))
+    return np.concatenate(list((probs @ v).swapaxes(0, 1)), -1)[:, first:]
+
+
+def attention_backward(dy, saved):
+    q, k, v, probs = saved
+    (B, H, Q, D), T = q.shape, k.shape[2]
+    dmixed = np.stack(np.split(dy, H, 2), 1)
+    jacobian = probs[..., None] * (np.eye(T) - probs[..., None, :])
+    dscores = np.einsum("bhqd,bhtd,bhqts->bhqs", dmixed, v, jacobian) / math.sqrt(D)
+    dq = np.pad(np.einsum("bhqt,bhtd->bqhd", dscores, k), ((0, 0), (T - Q, 0), (0, 0), (0, 0)))
+    dk, dv = np.einsum("bhqt,bhqd->bthd", dscores, q), np.einsum("bhqt,bhqd->bthd", probs, dmixed)
+    return np.concatenate([part.reshape(B, T, -1) for part in (dq, dk, dv)], -1)
+
+
+def gelu_forward(x):
+    return 0.5 * x * (1 + np.tanh(0.7978845608 * (x + 0.044715 * x**3)))
+
+
+def gelu_backward(dy, saved):
+    x = saved.x
+    tanh = np.tanh(0.7978845608 * (x + 0.044715 * x**3))
+    return dy * (0.5 * (1 + tanh) + 0.5 * x * (1 - tanh**2) * 0.7978845608 * (1 + 0.134145 * x**2))
+
+
+def cross_entropy_forward(logits, targets, weights):
+    by_token = np.logaddexp.reduce(logits, -1) - np.take_along_axis(logits, targets[..., None], -1)[..., 0]
+    return float(np.vdot(by_token, weights)), by_token
+
+
+def cross_entropy_backward(dloss, saved):
+    return np.einsum("bt,btv->btv", saved.weights * dloss, np.where(saved.one_hot, saved.probs - 1, saved.probs))
+
+
+def adamw(weight, grad, mean, square, s):
+    weight *= 1 - s.rate * s.decay
+    mean += (1 - s.beta1) * (grad - mean)
+    square += (1 - s.beta2) * (grad**2 - square)
+    weight -= s.rate / (1 - s.beta1**s.step) * mean / (square**0.5 / (1 - s.beta2**s.step) ** 0.5 + s.epsilon)
+
+
+def clipping(grads, limit):
+    norm = float(np.linalg.norm(np.concatenate([grad.ravel() for grad in grads.values()])))
+    return (grads if norm <= limit else {name: grad * limit / (norm + 1e-6) for name, grad in grads.items()}), norm
+
+
+def schedule(step, peak, floor, warmup_steps, max_steps):
+    if step > warmup_steps:
+        return floor + (peak - floor) * np.cos(np.pi / 2 * (step - warmup_steps) / (max_steps - warmup_steps)) ** 2
+    return np.interp(step, [0, min(warmup_steps, max_steps)], [0, peak])
+
+
+_BRANCHES = (("attn_norm", "attn.qkv", "attn", "attn.out"), ("mlp_norm", "mlp.up", "gelu", "mlp.down"))
+
+
+def block_forward(ops, w, x):
+    saved = {}
+    for (norm, up, middle, down), op in zip(_BRANCHES, (ops.attention, ops.gelu), strict=True):
+        h, saved[norm] = ops.layer_norm.forward(x, w[f"{norm}.gain"], w[f"{norm}.bias"])
+        h, saved[up] = ops.linear.forward(h, w[up])
+        h, saved[middle] = op.forward(h)
+        h, saved[down] = ops.linear.forward(h, w[down])
+        x = h + x
+    return x, saved
+
+
+def block_backward(ops, dy, saved):
+    grads = {}
+    for (norm, up, middle, down), op in zip(_BRANCHES[::-1], (ops.gelu, ops.attention), strict=True):
+        dh, grads[down] = ops.linear.backward(dy, saved[down])
+        dh, grads[up] = ops.linear.backward(op.backward(dh, saved[middle]), saved[up])
+        dh, grads[f"{norm}.gain"], grads[f"{norm}.bias"] = ops.layer_norm.backward(dh, saved[norm])
+        dy = dh + dy
+    return dy, grads
+
+
+def decoding(model, prompts, steps):
+    text = prompts
+    for _ in range(steps):
+        text = np.column_stack([text, np.argmax(model(text, 0)[:, -1, :], axis=1)])
+    return text[:, -steps:]
+
+
+def answer(exercise):
+    return globals()[exercise.replace(".", "_")]

@@ -1,0 +1,176 @@
+import json
+
+import pytest
+
+from tests.classroom.helpers import MISTAKE, refusal, write
+from tinyarith import practice
+from tinyarith.classroom.exercises import stubs
+from tinyarith.classroom.exercises.catalogue import TOPICS
+from tinyarith.classroom.notebook import check
+
+RMS_NORM = '''"""y = gain * x / sqrt(mean(x^2) + eps)"""
+import numpy as np
+
+def forward(x, gain, eps=1e-6):
+    return gain * x / np.sqrt((x * x).mean(-1, keepdims=True) + eps)
+
+def backward(dy, saved):
+    x, gain = saved
+    secret = ((x * x).mean(-1, keepdims=True) + 1e-6) ** -0.5
+    dunit, unit = dy * gain, x * secret
+    return secret * (dunit - unit * (dunit * unit).mean(-1, keepdims=True)), (dy * unit).sum((0, 1))
+'''
+
+
+def run(capsys, *argv):
+    capsys.readouterr()
+    status = practice.main([*map(str, argv), "--json"])
+    return status, json.loads(capsys.readouterr().out)
+
+
+def marks(capsys, *argv):
+    status, document = run(capsys, "check", *argv)
+    assert status == (document["passed"] < document["total"])
+    return {each["exercise"]: each for each in document["exercises"]}
+
+
+def statuses(capsys, *argv):
+    return [each["status"] for each in marks(capsys, *argv).values()]
+
+
+def solution(name):
+    return stubs.solution(TOPICS[name])
+
+
+def test_start_never_overwrites_work(tmp_path, capsys):
+    assert len(run(capsys, "start", tmp_path)[1]["written"]) == len(TOPICS)
+    write(tmp_path, gelu="mine", block="mine too")
+    (tmp_path / "rope.py").unlink()
+    _, again = run(capsys, "start", tmp_path, "--solved", "block", "--solved", "linear")
+    assert again["written"] == [str(tmp_path / "linear.py"), str(tmp_path / "rope.py")]
+    texts = [(tmp_path / f"{name}.py").read_text() for name in ("gelu", "block", "linear")]
+    assert texts == ["mine", "mine too", solution("linear")]
+
+
+def test_check_fails_on_stubs_and_succeeds_once_all_pass(tmp_path, capsys):
+    run(capsys, "start", tmp_path)
+    assert statuses(capsys, tmp_path) == ["not_started"] * 24
+    write(tmp_path, **{name: solution(name) for name in TOPICS})
+    assert statuses(capsys, tmp_path) == ["passed"] * 24
+
+
+def test_trouble_in_one_exercise_spares_the_rest(tmp_path, capsys):
+    write(
+        tmp_path,
+        embedding=solution("embedding").replace("table[ids]  #", "table[ids  #"),
+        learned_positions="import os\ndef forward(x, table, start):\n    os._exit(7)\n",
+        sinusoidal_positions="def forward(x, start):\n    while True: print(x)\ndef backward(dy, saved): return dy\n",
+        layer_norm="raise SystemExit",
+        linear="import os\nos.write(1, b'noise')\n" + solution("linear"),
+        rope="def forward(*inputs): input()",
+        gelu="while True: pass",
+        cross_entropy="def forward(*inputs): return forward(*inputs)",
+        adamw="\ufeff# \u0b67\r\n" + solution("adamw"),
+        schedule="import time\ndef learning_rate(*inputs): time.sleep(600)",
+        decoding=MISTAKE["decoding-past-stays-zero"].source(),
+    )
+    (tmp_path / "clipping.py").write_bytes(b"# caf\xe9")
+    found = marks(capsys, tmp_path, "--timeout", "0.7")
+    expected = {
+        "embedding.forward": ("error", "line 21: SyntaxError"),
+        "embedding.backward": ("passed", ""),
+        "learned_positions.forward": ("error", "status 7"),
+        "learned_positions.backward": ("not_started", "defines no `backward`"),
+        "sinusoidal_positions.forward": ("timeout", "line 2"),
+        "sinusoidal_positions.backward": ("passed", ""),
+        "layer_norm.backward": ("error", "SystemExit"),
+        "linear.forward": ("passed", ""),
+        "rope.forward": ("error", "EOFError"),
+        "attention.forward": ("not_started", "no attention.py"),
+        "gelu.forward": ("timeout", "line 1"),
+        "cross_entropy.forward": ("error", "RecursionError"),
+        "adamw": ("passed", ""),
+        "clipping": ("error", "UTF-8"),
+        "schedule": ("timeout", "stopped"),
+        "decoding": ("wrong_value", "written["),
+    }
+    for exercise, (status, words) in expected.items():
+        assert found[exercise]["status"] == status and words in found[exercise]["message"], found[exercise]
+    assert found["decoding"]["mistake"] == "decoding-past-stays-zero"
+
+
+def test_a_wrong_forward_does_not_fail_a_right_backward(tmp_path, capsys):
+    write(tmp_path, layer_norm=MISTAKE["norm-without-root"].source())
+    assert practice.main(["check", str(tmp_path), "layer_norm"]) == 1
+    out = capsys.readouterr().out
+    assert "The mistake: the row is divided by its variance." in out and "1 of 2 passed" in out
+    assert statuses(capsys, tmp_path, "layer_norm.backward") == ["passed"]
+
+
+def test_a_pair_may_save_what_it_likes(tmp_path, capsys):
+    own = "def forward(x, w): return x @ w, [w, x]\n"
+    own += "def backward(dy, saved): return dy @ saved[0].T, (saved[1].swapaxes(1, 2) @ dy).sum(0)\n"
+    assert statuses(capsys, write(tmp_path, linear=own), "linear") == ["passed", "passed"]
+
+
+def test_a_teachers_forward_becomes_an_exercise_without_its_answer(tmp_path, capsys):
+    forward, work = write(tmp_path, rms_norm=RMS_NORM) / "rms_norm.py", tmp_path / "work"
+    run(capsys, "start", work, "--forward", forward)
+    assert not any("secret" in path.read_text() for path in work.rglob("*.py"))
+    assert "Return dx, dgain" in (work / "rms_norm.py").read_text()
+    assert statuses(capsys, work) == ["not_started"]
+    write(work, rms_norm=RMS_NORM)
+    write(work / "given", rms_norm="def forward(x, gain): return x * gain")
+    assert statuses(capsys, work) == ["wrong_value"]
+    assert statuses(capsys, work, "--forward", forward) == ["passed"]
+
+
+def test_a_teacher_can_give_shapes_and_mark_in_a_notebook(tmp_path):
+    source = 'SHAPES = {"w": "C F"}\ndef forward(x, w): return (x @ w).clip(0)'
+    path = str(write(tmp_path, relu_layer=source) / "relu_layer.py")
+
+    def backward(dy, saved, gated=True):
+        dh = dy * (saved.x @ saved.w > 0) if gated else dy
+        return dh @ saved.w.T, (saved.x.swapaxes(1, 2) @ dh).sum(0)
+
+    assert check(path, backward)
+    assert check(path, lambda dy, saved: backward(dy, saved, gated=False)).status == "wrong_value"
+
+
+@pytest.mark.parametrize(
+    "name, source, cause",
+    [
+        ("gelu", RMS_NORM, "built-in"),
+        ("mine", "x = 1", "no function `forward`"),
+        ("mine", "def forward(x:", "SyntaxError"),
+        ("mine", "def forward(x, w): return x @ w @ w.T @ w", "SHAPES"),
+        ("mine", "def forward(x): return x**0.5", "finite"),
+        ("mine", "SHAPES = {'z': 'C'}\ndef forward(x): return x", "SHAPES"),
+    ],
+    ids=range(6),
+)
+def test_a_teachers_bad_file_gets_one_line_and_writes_nothing(name, source, cause, tmp_path, capsys):
+    path = write(tmp_path, **{name: source}) / f"{name}.py"
+    assert cause in refusal(practice.main, capsys, "start", tmp_path / "work", "--forward", path)
+    assert not (tmp_path / "work").exists()
+
+
+@pytest.mark.parametrize(
+    "argv, cause",
+    [
+        ([], "ACTION"),
+        (["check", "nowhere"], "no folder"),
+        (["check", "."], "holds no exercise"),
+        (["check", "work", "softmax"], "choose from embedding"),
+        (["check", "work", "--timeout", "nan"], "--timeout"),
+        (["start", "work/gelu.py"], "is a file"),
+        (["hunt", "work"], "exists already"),
+        (["hunt", "--seed", "-1"], "--seed"),
+        (["hunt", "--max-steps", "0"], "--max-steps"),
+    ],
+)
+def test_bad_input_gets_one_line(argv, cause, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "work", gelu="")
+    assert cause in refusal(practice.main, capsys, *argv)
+    assert [path.name for path in tmp_path.iterdir()] == ["work"]

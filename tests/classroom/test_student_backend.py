@@ -1,0 +1,98 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.classroom import other_ways
+from tests.classroom.helpers import FRESH, MISTAKE, refusal, small_model, write
+from tinyarith import train
+from tinyarith.classroom.exercises import plain_block, plain_decoding, stubs
+from tinyarith.classroom.exercises.catalogue import TOPICS
+from tinyarith.classroom.student_backend import StudentBackend
+from tinyarith.classroom.tracing import trace
+from tinyarith.data.replay import HardProblems
+from tinyarith.errors import InputError
+from tinyarith.training.backend import Backend
+from tinyarith.training.checkpoint import load_checkpoint
+from tinyarith.training.loop import draw_batch
+from tinyarith.training.scoring import Solver
+from tinyarith.training.trainer import Tensors
+
+EVERYTHING = {name: other_ways.answer(name) for topic in TOPICS.values() for name in topic.exercises}
+CHOICES = {
+    "everything": EVERYTHING,
+    "forwards": {name: answer for name, answer in EVERYTHING.items() if name.endswith("forward")},
+    "backwards": {name: answer for name, answer in EVERYTHING.items() if name.endswith("backward")},
+    "solutions": {"block.forward": plain_block.forward, "decoding": plain_decoding.decode},
+}
+MODEL = small_model(digits="1x2-2x2", positions="learned+sinusoidal+rope+alibi+place", batch_size=4, warmup_steps=1)
+TINY_RUN = [
+    *FRESH[1:],
+    "--digits",
+    "1x1",
+    "--max-steps",
+    "3",
+    "--batch-size",
+    "4",
+    "--eval-every",
+    "0",
+    "--final-exact-n",
+    "0",
+]
+
+
+def stepped(backend):
+    trainer = backend.trainer(MODEL.recipe, Tensors.starting_from(MODEL.weights))
+    losses = [trainer.step(draw_batch(MODEL.recipe, HardProblems(), step)[1], step)().loss for step in (1, 2, 3)]
+    return losses, trainer.tensors()
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_right_answers_train_and_decode_as_ours_do(choice):
+    backends = StudentBackend(CHOICES[choice]), Backend()
+    (losses, tensors), (our_losses, our_tensors) = map(stepped, backends)
+    assert losses == pytest.approx(our_losses, rel=1e-4)
+    for name, mean in tensors.means.items():
+        np.testing.assert_allclose(mean, our_tensors.means[name], atol=1e-5)
+    problems = MODEL.recipe.data.held_out(6)
+    theirs, ours = (Solver.of(backend, MODEL.recipe, MODEL.weights).answer(problems) for backend in backends)
+    np.testing.assert_array_equal(theirs.tokens, ours.tokens)
+    np.testing.assert_allclose(theirs.margins, ours.margins, atol=1e-4)
+
+
+def test_every_function_that_a_student_supplies_is_called():
+    called = set()
+
+    def noting(name):
+        return lambda *arguments: called.add(name) or EVERYTHING[name](*arguments)
+
+    backend = StudentBackend({name: noting(name) for name in EVERYTHING})
+    stepped(backend)
+    Solver.of(backend, MODEL.recipe, MODEL.weights).answer(MODEL.recipe.data.held_out(1))
+    assert called == set(EVERYTHING)
+
+
+def test_an_error_in_training_is_one_line_that_names_the_exercise():
+    with pytest.raises(InputError, match=r"line \d+: your gelu.backward raised IndexError"):
+        stepped(StudentBackend({"gelu.backward": lambda dy, saved: dy[99]}))
+
+
+def test_train_says_which_ops_are_the_students(tmp_path, capsys):
+    half = stubs.stub(TOPICS["gelu"]) + "\ndef forward(x):\n    print('hello')\n    return x.clip(0)\n"
+    work = write(tmp_path / "work", gelu=half, adamw=stubs.solution(TOPICS["adamw"]), rope=stubs.stub(TOPICS["rope"]))
+    assert train.main([*TINY_RUN, "--ops", str(work), "--runs-dir", str(tmp_path), "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert "with your gelu.forward, adamw\n" in err and "warning: using your gelu.forward," in err
+    assert load_checkpoint(json.loads(out)["checkpoint"]).recipe.own_ops == ("gelu.forward", "adamw")
+
+
+def test_train_refuses_an_answer_that_cannot_run(tmp_path, capsys):
+    write(tmp_path, gelu="def backward(dy, saved):\n    return dy +")
+    assert "gelu.py, line 2" in refusal(train.main, capsys, *TINY_RUN, "--ops", tmp_path, "--runs-dir", tmp_path)
+
+
+def test_a_block_with_no_residuals_is_another_model_with_right_gradients(tmp_path):
+    source = MISTAKE["block-no-residuals"].source().replace("ops.add(dy, dh)", "dh").replace("ops.add(dx, dh)", "dh")
+    ours, theirs = trace("12*34", MODEL), trace("12*34", MODEL, ops=write(tmp_path, block=source))
+    assert theirs.loss != pytest.approx(ours.loss) and all(finding.passed for finding in theirs.check())
+    assert theirs.names == [name for name in ours.names if not name.endswith(("attn_sum", "mlp_sum"))]

@@ -1,0 +1,128 @@
+import linecache
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tinyarith
+from tests.classroom.helpers import small_model
+from tinyarith.classroom.auditing.arithmetic import explain
+from tinyarith.classroom.auditing.cells import Cell, telling_cell
+from tinyarith.classroom.tracing import trace
+from tinyarith.data.problems import Problems
+from tinyarith.errors import InputError
+from tinyarith.ops.table import REFERENCE
+from tinyarith.training.trainer import Tensors, Trainer
+
+MODELS = {
+    "five-ops": (["123*45", "905%37", "7+8"], {}),
+    "alibi": (["45-123"], dict(format="carry", positions="sinusoidal+alibi")),
+    "multiply": (["12*34", "5*6"], dict(digits="1x1-2x2", positions="place+rope", scripts="odia-bytes")),
+}
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def step(request):
+    problems, settings = MODELS[request.param]
+    return trace(problems, small_model(**settings))
+
+
+def test_it_is_the_step_that_training_takes(step):
+    recipe, weights, _ = step.checkpoint
+    trainer = Trainer(REFERENCE, recipe, Tensors.starting_from(weights), piece_tokens=32)
+    report, tensors = trainer.step(recipe.data.format.encode(Problems.of(step.problems)), 1)(), step.tensors()
+    assert (step.loss, tensors["norm"]) == pytest.approx((report.loss, report.grad_norm), rel=1e-5)
+    for name, weight in weights.items():
+        np.testing.assert_allclose(tensors[f"mean.{name}"], trainer.means[name], atol=1e-7)
+        assert np.median(abs(tensors[f"new.{name}"] - trainer.weights[name])) < 1e-7
+        assert not np.array_equal(tensors[f"new.{name}"], weight)
+
+
+def test_the_model_is_left_as_it_was():
+    model = small_model()
+    trace("1+2", model)
+    assert all(np.array_equal(weight, model.weights[name]) for name, weight in small_model().weights.items())
+
+
+def test_rows_run_forward_then_backward_then_update(step):
+    passes = [row.direction for row in step.rows]
+    assert passes == sorted(passes, key=["forward", "backward", "update"].index)
+    forward, backward = (
+        [r.name for r in step.rows if r.direction == d and r.op != "add"] for d in ("forward", "backward")
+    )
+    assert backward == forward[::-1] and forward[-1] == "loss"
+    assert [row.name for row in step.rows[-2:]] == ["clip", "adamw"]
+
+
+def test_each_row_points_at_its_code_and_an_axis_name_has_one_size(step):
+    sizes = {}
+    for row in step.rows:
+        line = linecache.getline(str(Path(tinyarith.__file__).parents[1] / row.file), row.line)
+        assert line.startswith(f"def {row.function.__name__}(") and row.source.startswith(line)
+        for tensor in row.tensors:
+            for axis, size in zip(tensor.axes, tensor.values.shape, strict=True):
+                assert sizes.setdefault(axis, size) == size
+    assert sizes["Q"] == sizes["T"] == step.piece.tokens.shape[1]
+
+
+def test_the_arithmetic_of_any_number_comes_to_what_the_op_gave(step):
+    rng = np.random.default_rng(0)
+    for row in step.rows:
+        for tensor in row.tensors:
+            scale = float(abs(tensor.values[np.isfinite(tensor.values)]).max())
+            anywhere = [
+                Cell(tensor, tuple(map(int, rng.integers(tensor.values.shape)))) for _ in range(4 * bool(tensor.axes))
+            ]
+            for cell in [telling_cell(step, tensor), *anywhere]:
+                assert explain(step, row.name, cell).value == pytest.approx(cell.value, abs=2e-5 * scale), (
+                    row.name,
+                    str(cell),
+                )
+
+
+def test_a_calculator_gets_the_score_and_the_probability_from_the_printed_lines():
+    attention = trace("123*45", small_model())["blocks.1.attn"]
+
+    def worked(cell):
+        terms = "".join(line[5:] + "+" for line in attention.explain(cell).lines if re.match(r"    [=+] .*[*(]", line))
+        return eval(terms + "0", {"exp": math.exp})
+
+    assert worked("scores[0,1,7,3]") / 2 == pytest.approx(attention["scores"][0, 1, 7, 3], rel=1e-4)
+    assert 1 / worked("probs[1,7,3]") == pytest.approx(attention["probs"][0, 1, 7].max(), rel=1e-4)
+    assert "Q=7 is the token =, T=3 is the token *" in str(attention.explain("scores:0,1,7,3"))
+
+
+def test_flops_of_a_product_are_two_for_each_term_and_double_on_the_way_back(step):
+    forward, backward = step.rows_of("blocks.0.mlp.up")
+    assert forward.flops == 2 * step.piece.tokens.size * 8 * 32 and backward.flops == 2 * forward.flops
+
+
+def test_every_gradient_passes_the_check(step):
+    findings = step.check()
+    assert all(finding.passed for finding in findings)
+    assert {f"grad.{name}" for name in step.grads} <= {finding.part for finding in findings}
+    assert {row.name for row in step.rows if row.op == "attention"} <= {finding.name for finding in findings}
+
+
+def test_labels_are_the_tokens_and_mark_the_padding():
+    step = trace(["7+8", "905%37"], small_model())
+    labels = "".join(step.labels("T", step.piece.tokens.shape[1]))
+    assert labels.rstrip(".") == "007+008=5100" and labels.endswith(".")
+
+
+def test_a_model_can_be_given_in_each_way(tmp_path):
+    model = small_model()
+    model.save(tmp_path / "model.safetensors")
+    losses = {trace("1+2", each).loss for each in (model, tmp_path, str(tmp_path), tinyarith.load(tmp_path))}
+    assert len(losses) == 1 and trace("1+2", model.recipe).loss not in losses
+
+
+@pytest.mark.parametrize(
+    "problems, cause", [([], "at least one"), (["1+2"] * 100, "audit fewer")], ids=["none", "many"]
+)
+def test_too_few_or_too_many_problems_are_refused(problems, cause, monkeypatch):
+    monkeypatch.setattr("tinyarith.classroom.tracing.MOST_NUMBERS", 10**5)
+    with pytest.raises(InputError, match=cause):
+        trace(problems, small_model())
