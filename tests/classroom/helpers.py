@@ -25,12 +25,3 @@ def write(folder, **files):
     for name, source in files.items():
         (folder / f"{name}.py").write_text(source, encoding="utf-8")
     return folder
-
-
-def refusal(main, capsys, *argv):
-    """The one line with which a command turns bad input down."""
-    capsys.readouterr()
-    assert main([str(word) for word in argv]) == 2
-    out, err = capsys.readouterr()
-    assert not out and err.count("\n") == 1
-    return err

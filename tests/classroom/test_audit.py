@@ -1,7 +1,6 @@
 import io
 import json
 import os
-import subprocess
 import sys
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,30 +9,31 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from tests.classroom.helpers import FRESH, MISTAKE, refusal, small_model, write
-from tinyarith import audit
+from tests.classroom.helpers import FRESH, MISTAKE, small_model, write
+from tests.support import assert_refused, run, run_process
 from tinyarith.backends.cpu import backend as cpu_backend
 from tinyarith.ops import gelu
 
 
-def run(capsys, *argv, status=0):
-    assert audit.main([str(word) for word in argv]) == status
-    return capsys.readouterr().out
+def audit(*argv, status=0):
+    ran = run("audit", *argv)
+    assert ran.status == status, ran.err
+    return ran.out
 
 
-def test_the_listing_has_a_line_for_each_op_of_the_json(capsys):
-    ops = json.loads(run(capsys, "123*45", *FRESH, "--json"))["ops"]
-    lines = [line for line in run(capsys, "123*45", *FRESH).splitlines() if ".py:" in line]
+def test_the_listing_has_a_line_for_each_op_of_the_json():
+    ops = json.loads(audit("123*45", *FRESH, "--json"))["ops"]
+    lines = [line for line in audit("123*45", *FRESH).splitlines() if ".py:" in line]
     for op, line in zip(ops, lines, strict=True):
         assert line.split()[0] == op["name"] and f"{op['flops']:,}" in line and line.endswith(f":{op['line']}")
     head = next(op for op in ops if op["name"] == "head")
     assert (head["pass"], head["axes"], head["shape"][::2]) == ("forward", ["B", "T", "V"], [1, 17])
 
 
-def test_the_saved_loss_and_gradients_are_the_batchs_before_clipping(tmp_path, capsys):
+def test_the_saved_loss_and_gradients_are_the_batchs_before_clipping(tmp_path):
     model = small_model(clip_norm=0.01)
     model.save(tmp_path / "model.safetensors")
-    run(capsys, "123*45", "7+8", "--checkpoint", tmp_path, "--save", tmp_path / "step.safetensors")
+    audit("123*45", "7+8", "--checkpoint", tmp_path, "--save", tmp_path / "step.safetensors")
     saved = safetensors.numpy.load_file(tmp_path / "step.safetensors")
     logits, counted = saved["logits"].astype(np.float64), saved["loss_weights"] > 0
     probs = np.exp(logits) / np.exp(logits).sum(-1, keepdims=True)
@@ -44,69 +44,57 @@ def test_the_saved_loss_and_gradients_are_the_batchs_before_clipping(tmp_path, c
     assert {name[5:] for name in saved if name.startswith("grad.")} == set(model.weights)
 
 
-def test_an_opened_attention_shows_its_formula_code_steps_and_arithmetic(capsys):
-    out = run(capsys, "123*45", *FRESH, "--op", "blocks.0.attn", "--at", "mixed[0,1,20,2]")
+def test_an_opened_attention_shows_its_formula_code_steps_and_arithmetic():
+    out = audit("123*45", *FRESH, "--op", "blocks.0.attn", "--at", "mixed[0,1,20,2]")
     for part in ("probs  = softmax(masked)", "def forward(", "def mask(", "def backward(", "3:*", "-inf"):
         assert part in out
     assert all(f"\n{name}  (B, H, Q, T)" in out for name in ("scores", "masked", "probs", "dscores"))
     assert "sum over t of probs[0,1,20,t] * v[0,1,t,2]" in out and "showing probs[0,1,14:26," in out
 
 
-def test_every_op_opens(capsys):
-    for name in {op["name"] for op in json.loads(run(capsys, "1+2", *FRESH, "--json"))["ops"]}:
-        assert "(the op gave " in run(capsys, "1+2", *FRESH, "--op", name, "--full")
+def test_every_op_opens():
+    for name in {op["name"] for op in json.loads(audit("1+2", *FRESH, "--json"))["ops"]}:
+        assert "(the op gave " in audit("1+2", *FRESH, "--op", name, "--full")
 
 
-def test_json_gives_an_opened_ops_numbers_with_null_for_the_mask(capsys):
-    document = json.loads(run(capsys, "1+2", *FRESH, "--op", "blocks.0.attn", "--at", "scores:3,1", "--json"))
+def test_json_gives_an_opened_ops_numbers_with_null_for_the_mask():
+    document = json.loads(audit("1+2", *FRESH, "--op", "blocks.0.attn", "--at", "scores:3,1", "--json"))
     masked = next(tensor["values"] for tensor in document["tensors"] if tensor["name"] == "masked")[0][0]
     assert masked[3][1] == document["at"]["value"] and masked[1][3] is None
 
 
-def test_step_waits_for_a_line_between_ops_and_stops_at_q(capsys, monkeypatch):
+def test_step_waits_for_a_line_between_ops_and_stops_at_q(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("\n\nq\n"))
-    titles = [line.split()[1] for line in run(capsys, "1+2", *FRESH, "--step").splitlines() if line.startswith("===")]
+    titles = [line.split()[1] for line in audit("1+2", *FRESH, "--step").splitlines() if line.startswith("===")]
     assert titles == ["token_embedding", "position_embedding", "blocks.0.attn_norm"]
-    assert "=== adamw update" in run(capsys, "1+2", *FRESH, "--step", "--op", "loss")  # stdin has run out
+    assert "=== adamw update" in audit("1+2", *FRESH, "--step", "--op", "loss")  # stdin has run out
 
 
-def test_compare_passes_the_fast_table_and_names_a_twin_that_is_off(capsys, monkeypatch):
-    assert "agree" in run(capsys, "123*45", *FRESH, "--compare", "fast")
+def test_compare_passes_the_fast_table_and_names_a_twin_that_is_off(monkeypatch):
+    assert "agree" in audit("123*45", *FRESH, "--compare", "fast")
     off = SimpleNamespace(forward=gelu.forward, backward=lambda dy, saved: 1.01 * gelu.backward(dy, saved))
     monkeypatch.setattr(cpu_backend, "FAST", replace(cpu_backend.FAST, gelu=off))
-    out = run(capsys, "123*45", *FRESH, "--compare", "fast", status=1)
+    out = audit("123*45", *FRESH, "--compare", "fast", status=1)
     assert out.count("OFF") == 1 and "The first is blocks.0.gelu, backward" in out
 
 
-def test_check_finds_a_students_wrong_backward_and_op_shows_their_code(tmp_path, capsys):
+def test_check_finds_a_students_wrong_backward_and_op_shows_their_code(tmp_path):
     write(tmp_path, gelu=MISTAKE["gelu-gate-as-constant"].source())
-    assert "The first is blocks.0.gelu, dx" in run(capsys, "1+2", *FRESH, "--ops", tmp_path, "--check", status=1)
-    out = run(capsys, "1+2", *FRESH, "--ops", tmp_path, "--op", "blocks.0.gelu")
+    assert "The first is blocks.0.gelu, dx" in audit("1+2", *FRESH, "--ops", tmp_path, "--check", status=1)
+    out = audit("1+2", *FRESH, "--ops", tmp_path, "--op", "blocks.0.gelu")
     assert "return dy * gate" in out and str(tmp_path / "gelu.py") in out
 
 
-def test_a_missing_gpu_warns_once_or_is_an_error(capsys, monkeypatch):
+def test_a_missing_gpu_warns_once_or_is_an_error(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
-    assert audit.main(["1+2", *FRESH, "--device", "gpu"]) == 0
-    assert capsys.readouterr().err.count("no usable GPU") == 1
-    assert "no usable GPU" in refusal(audit.main, capsys, "1+2", *FRESH, "--device", "gpu", "--no-fallback")
+    ran = run("audit", "1+2", *FRESH, "--device", "gpu")
+    assert ran.status == 0 and ran.err.count("no usable GPU") == 1
+    assert_refused(run("audit", "1+2", *FRESH, "--device", "gpu", "--no-fallback"), "no usable GPU")
 
 
 def test_odia_tokens_survive_a_cp1252_console():
-    command = [
-        sys.executable,
-        "-m",
-        "tinyarith.audit",
-        "12*34",
-        *FRESH,
-        "--digits",
-        "2x2",
-        "--scripts",
-        "odia",
-        "--op",
-        "head",
-    ]
-    done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, check=True)
+    odia = ["12*34", *FRESH, "--digits", "2x2", "--scripts", "odia", "--op", "head"]
+    done = run_process("audit", *odia, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, check=True)
     assert rb"\u0b67" in done.stdout
 
 
@@ -127,5 +115,5 @@ def test_odia_tokens_survive_a_cp1252_console():
         (["1+2", "--checkpoint", "nowhere"], "nowhere"),
     ],
 )
-def test_bad_input_gets_one_line(argv, cause, capsys):
-    assert cause in refusal(audit.main, capsys, *argv)
+def test_bad_input_gets_one_line(argv, cause):
+    assert_refused(run("audit", *argv), cause)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.classroom.helpers import small_model
-from tinyarith import audit, practice
+from tests.support import run
 from tinyarith.classroom import tracing
 from tinyarith.classroom.auditing import checks
 from tinyarith.classroom.exercises import hunt
@@ -29,17 +29,16 @@ def test_an_audit_leads_to_each_planted_mistake(mistake, tmp_path, monkeypatch):
         assert {step.rows_of(finding.name)[0].op for finding in off} == {mistake.topic.name}
 
 
-def test_a_hunt_shows_curves_and_keeps_its_secret_until_check(tmp_path, capsys):
+def test_a_hunt_shows_curves_and_keeps_its_secret_until_check(tmp_path):
     seed = next(seed for seed in range(99) if hunt.choose(seed).name == "loss-gradient-sign")
-    assert practice.main(["hunt", str(tmp_path), "--seed", str(seed), "--max-steps", "10", "--json"]) == 0
-    document = json.loads(capsys.readouterr().out)
+    document = run("practice", "hunt", tmp_path, "--seed", seed, "--max-steps", 10, "--json").json
     sound, planted = document["sound_losses"], document["planted_losses"]
     assert sound[0] == planted[0] and sound[-1] < sound[0] < planted[-1]
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert "cross_entropy" not in (tmp_path / "HUNT.txt").read_text()
 
-    assert audit.main(["123*45", "--checkpoint", str(tmp_path), "--ops", str(tmp_path)]) == 0
-    assert not capsys.readouterr().err
-    assert practice.main(["check", str(tmp_path), "--json"]) == 1
-    failed = [each for each in json.loads(capsys.readouterr().out)["exercises"] if not each["passed"]]
+    audited = run("audit", "123*45", "--checkpoint", tmp_path, "--ops", tmp_path)
+    assert (audited.status, audited.err) == (0, "")
+    checked = run("practice", "check", tmp_path, "--json")
+    failed = [each for each in json.loads(checked.out)["exercises"] if not each["passed"]]
     assert [each["mistake"] for each in failed] == ["loss-gradient-sign"]

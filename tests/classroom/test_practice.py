@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.classroom.helpers import MISTAKE, refusal, write
-from tinyarith import practice
+from tests.classroom.helpers import MISTAKE, write
+from tests.support import assert_refused, run
 from tinyarith.classroom.exercises import stubs
 from tinyarith.classroom.exercises.catalogue import TOPICS
 from tinyarith.classroom.notebook import check
@@ -22,44 +22,43 @@ def backward(dy, saved):
 '''
 
 
-def run(capsys, *argv):
-    capsys.readouterr()
-    status = practice.main([*map(str, argv), "--json"])
-    return status, json.loads(capsys.readouterr().out)
+def practice(*argv):
+    status, out, _ = run("practice", *argv, "--json")
+    return status, json.loads(out)
 
 
-def marks(capsys, *argv):
-    status, document = run(capsys, "check", *argv)
+def marks(*argv):
+    status, document = practice("check", *argv)
     assert status == (document["passed"] < document["total"])
     return {each["exercise"]: each for each in document["exercises"]}
 
 
-def statuses(capsys, *argv):
-    return [each["status"] for each in marks(capsys, *argv).values()]
+def statuses(*argv):
+    return [each["status"] for each in marks(*argv).values()]
 
 
 def solution(name):
     return stubs.solution(TOPICS[name])
 
 
-def test_start_never_overwrites_work(tmp_path, capsys):
-    assert len(run(capsys, "start", tmp_path)[1]["written"]) == len(TOPICS)
+def test_start_never_overwrites_work(tmp_path):
+    assert len(practice("start", tmp_path)[1]["written"]) == len(TOPICS)
     write(tmp_path, gelu="mine", block="mine too")
     (tmp_path / "rope.py").unlink()
-    _, again = run(capsys, "start", tmp_path, "--solved", "block", "--solved", "linear")
+    _, again = practice("start", tmp_path, "--solved", "block", "--solved", "linear")
     assert again["written"] == [str(tmp_path / "linear.py"), str(tmp_path / "rope.py")]
     texts = [(tmp_path / f"{name}.py").read_text() for name in ("gelu", "block", "linear")]
     assert texts == ["mine", "mine too", solution("linear")]
 
 
-def test_check_fails_on_stubs_and_succeeds_once_all_pass(tmp_path, capsys):
-    run(capsys, "start", tmp_path)
-    assert statuses(capsys, tmp_path) == ["not_started"] * 24
+def test_check_fails_on_stubs_and_succeeds_once_all_pass(tmp_path):
+    practice("start", tmp_path)
+    assert statuses(tmp_path) == ["not_started"] * 24
     write(tmp_path, **{name: solution(name) for name in TOPICS})
-    assert statuses(capsys, tmp_path) == ["passed"] * 24
+    assert statuses(tmp_path) == ["passed"] * 24
 
 
-def test_trouble_in_one_exercise_spares_the_rest(tmp_path, capsys):
+def test_trouble_in_one_exercise_spares_the_rest(tmp_path):
     write(
         tmp_path,
         embedding=solution("embedding").replace("table[ids]  #", "table[ids  #"),
@@ -75,7 +74,7 @@ def test_trouble_in_one_exercise_spares_the_rest(tmp_path, capsys):
         decoding=MISTAKE["decoding-past-stays-zero"].source(),
     )
     (tmp_path / "clipping.py").write_bytes(b"# caf\xe9")
-    found = marks(capsys, tmp_path, "--timeout", "0.7")
+    found = marks(tmp_path, "--timeout", "0.7")
     expected = {
         "embedding.forward": ("error", "line 21: SyntaxError"),
         "embedding.backward": ("passed", ""),
@@ -99,30 +98,30 @@ def test_trouble_in_one_exercise_spares_the_rest(tmp_path, capsys):
     assert found["decoding"]["mistake"] == "decoding-past-stays-zero"
 
 
-def test_a_wrong_forward_does_not_fail_a_right_backward(tmp_path, capsys):
+def test_a_wrong_forward_does_not_fail_a_right_backward(tmp_path):
     write(tmp_path, layer_norm=MISTAKE["norm-without-root"].source())
-    assert practice.main(["check", str(tmp_path), "layer_norm"]) == 1
-    out = capsys.readouterr().out
+    status, out, _ = run("practice", "check", tmp_path, "layer_norm")
+    assert status == 1
     assert "The mistake: the row is divided by its variance." in out and "1 of 2 passed" in out
-    assert statuses(capsys, tmp_path, "layer_norm.backward") == ["passed"]
+    assert statuses(tmp_path, "layer_norm.backward") == ["passed"]
 
 
-def test_a_pair_may_save_what_it_likes(tmp_path, capsys):
+def test_a_pair_may_save_what_it_likes(tmp_path):
     own = "def forward(x, w): return x @ w, [w, x]\n"
     own += "def backward(dy, saved): return dy @ saved[0].T, (saved[1].swapaxes(1, 2) @ dy).sum(0)\n"
-    assert statuses(capsys, write(tmp_path, linear=own), "linear") == ["passed", "passed"]
+    assert statuses(write(tmp_path, linear=own), "linear") == ["passed", "passed"]
 
 
-def test_a_teachers_forward_becomes_an_exercise_without_its_answer(tmp_path, capsys):
+def test_a_teachers_forward_becomes_an_exercise_without_its_answer(tmp_path):
     forward, work = write(tmp_path, rms_norm=RMS_NORM) / "rms_norm.py", tmp_path / "work"
-    run(capsys, "start", work, "--forward", forward)
+    practice("start", work, "--forward", forward)
     assert not any("secret" in path.read_text() for path in work.rglob("*.py"))
     assert "Return dx, dgain" in (work / "rms_norm.py").read_text()
-    assert statuses(capsys, work) == ["not_started"]
+    assert statuses(work) == ["not_started"]
     write(work, rms_norm=RMS_NORM)
     write(work / "given", rms_norm="def forward(x, gain): return x * gain")
-    assert statuses(capsys, work) == ["wrong_value"]
-    assert statuses(capsys, work, "--forward", forward) == ["passed"]
+    assert statuses(work) == ["wrong_value"]
+    assert statuses(work, "--forward", forward) == ["passed"]
 
 
 def test_a_teacher_can_give_shapes_and_mark_in_a_notebook(tmp_path):
@@ -149,9 +148,9 @@ def test_a_teacher_can_give_shapes_and_mark_in_a_notebook(tmp_path):
     ],
     ids=range(6),
 )
-def test_a_teachers_bad_file_gets_one_line_and_writes_nothing(name, source, cause, tmp_path, capsys):
+def test_a_teachers_bad_file_gets_one_line_and_writes_nothing(name, source, cause, tmp_path):
     path = write(tmp_path, **{name: source}) / f"{name}.py"
-    assert cause in refusal(practice.main, capsys, "start", tmp_path / "work", "--forward", path)
+    assert_refused(run("practice", "start", tmp_path / "work", "--forward", path), cause)
     assert not (tmp_path / "work").exists()
 
 
@@ -169,8 +168,8 @@ def test_a_teachers_bad_file_gets_one_line_and_writes_nothing(name, source, caus
         (["hunt", "--max-steps", "0"], "--max-steps"),
     ],
 )
-def test_bad_input_gets_one_line(argv, cause, tmp_path, capsys, monkeypatch):
+def test_bad_input_gets_one_line(argv, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "work", gelu="")
-    assert cause in refusal(practice.main, capsys, *argv)
+    assert_refused(run("practice", *argv), cause)
     assert [path.name for path in tmp_path.iterdir()] == ["work"]

@@ -1,11 +1,9 @@
-import json
-
 import numpy as np
 import pytest
 
 from tests.classroom import other_ways
-from tests.classroom.helpers import FRESH, MISTAKE, refusal, small_model, write
-from tinyarith import train
+from tests.classroom.helpers import MISTAKE, small_model, write
+from tests.support import TINY_FLAGS, assert_refused, run
 from tinyarith.classroom.exercises import plain_block, plain_decoding, stubs
 from tinyarith.classroom.exercises.catalogue import TOPICS
 from tinyarith.classroom.student_backend import StudentBackend
@@ -26,19 +24,7 @@ CHOICES = {
     "solutions": {"block.forward": plain_block.forward, "decoding": plain_decoding.decode},
 }
 MODEL = small_model(digits="1x2-2x2", positions="learned+sinusoidal+rope+alibi+place", batch_size=4, warmup_steps=1)
-TINY_RUN = [
-    *FRESH[1:],
-    "--digits",
-    "1x1",
-    "--max-steps",
-    "3",
-    "--batch-size",
-    "4",
-    "--eval-every",
-    "0",
-    "--final-exact-n",
-    "0",
-]
+TINY_RUN = [*TINY_FLAGS, "--digits", "1x1"]
 
 
 def stepped(backend):
@@ -77,18 +63,17 @@ def test_an_error_in_training_is_one_line_that_names_the_exercise():
         stepped(StudentBackend({"gelu.backward": lambda dy, saved: dy[99]}))
 
 
-def test_train_says_which_ops_are_the_students(tmp_path, capsys):
+def test_train_says_which_ops_are_the_students(tmp_path):
     half = stubs.stub(TOPICS["gelu"]) + "\ndef forward(x):\n    print('hello')\n    return x.clip(0)\n"
     work = write(tmp_path / "work", gelu=half, adamw=stubs.solution(TOPICS["adamw"]), rope=stubs.stub(TOPICS["rope"]))
-    assert train.main([*TINY_RUN, "--ops", str(work), "--runs-dir", str(tmp_path), "--json"]) == 0
-    out, err = capsys.readouterr()
-    assert "with your gelu.forward, adamw\n" in err and "warning: using your gelu.forward," in err
-    assert load_checkpoint(json.loads(out)["checkpoint"]).recipe.own_ops == ("gelu.forward", "adamw")
+    ran = run("train", *TINY_RUN, "--ops", work, "--runs-dir", tmp_path, "--json")
+    assert "with your gelu.forward, adamw\n" in ran.err and "warning: using your gelu.forward," in ran.err
+    assert load_checkpoint(ran.json["checkpoint"]).recipe.own_ops == ("gelu.forward", "adamw")
 
 
-def test_train_refuses_an_answer_that_cannot_run(tmp_path, capsys):
+def test_train_refuses_an_answer_that_cannot_run(tmp_path):
     write(tmp_path, gelu="def backward(dy, saved):\n    return dy +")
-    assert "gelu.py, line 2" in refusal(train.main, capsys, *TINY_RUN, "--ops", tmp_path, "--runs-dir", tmp_path)
+    assert_refused(run("train", *TINY_RUN, "--ops", tmp_path, "--runs-dir", tmp_path), "gelu.py, line 2")
 
 
 def test_a_block_with_no_residuals_is_another_model_with_right_gradients(tmp_path):

@@ -8,8 +8,10 @@ import pytest
 
 import tinyarith
 from tests.classroom.helpers import small_model
+from tinyarith.backends.choose import choose_backend
 from tinyarith.classroom.auditing.arithmetic import explain
 from tinyarith.classroom.auditing.cells import Cell, telling_cell
+from tinyarith.classroom.auditing.checks import compare
 from tinyarith.classroom.tracing import trace
 from tinyarith.data.problems import Problems
 from tinyarith.errors import InputError
@@ -104,6 +106,12 @@ def test_every_gradient_passes_the_check(step):
     assert all(finding.passed for finding in findings)
     assert {f"grad.{name}" for name in step.grads} <= {finding.part for finding in findings}
     assert {row.name for row in step.rows if row.op == "attention"} <= {finding.name for finding in findings}
+
+
+def test_the_check_and_the_fast_table_pass_a_model_whose_loss_is_almost_zero():
+    step = trace("1+2")
+    assert step.loss < 1e-3 and step.logits.shape == (1, len("001+002=3000") - 1, 17)
+    assert all(finding.passed for finding in [*step.check(), *compare(step, choose_backend("cpu", threads=1))])
 
 
 def test_labels_are_the_tokens_and_mark_the_padding():

@@ -17,8 +17,8 @@ from tinyarith.ops.traced import as_tuple
 
 STEP = 1e-6
 TOLERANCE = 1e-5
-# Rounding leaves about 1e-16 * f / STEP in a slope, so a gradient far below f cannot be measured.
-_SMALLEST_SHARE = 1e-3
+# Rounding leaves about 1e-16 * max(f, 1) / STEP in a slope, so a gradient is measured against this much at least.
+_SHARE_OF_RESULT, _SMALLEST = 1e-3, 1e-4
 
 
 class Agreement(NamedTuple):
@@ -60,7 +60,7 @@ def check_gradients(
     if not gradients or directions < 1:
         raise ValueError("there is nothing to check")
     exact = {name: in_float64(array) for name, array in arrays.items()}
-    rng, floor = np.random.default_rng(seed), _SMALLEST_SHARE * abs(float(function(exact))) + 1e-12
+    rng, floor = np.random.default_rng(seed), _SHARE_OF_RESULT * abs(float(function(exact))) + _SMALLEST
 
     def error(name: str) -> float:
         gradient = np.asarray(gradients[name], np.float64)

@@ -111,8 +111,9 @@ def trace(
 
     # Unlike training, this skips nothing: the batch is one piece, and the prompt's positions are all worked out.
     loss_weights = batch.in_loss * np.float32(1 / batch.in_loss.sum())
-    places = None if batch.places is None else batch.places[:, :-1]
-    piece = Piece(batch.tokens[:, :-1], batch.tokens[:, 1:], loss_weights[:, 1:], 0, places)
+    inputs, targets = np.s_[:, : batch.lengths.max() - 1], np.s_[:, 1 : batch.lengths.max()]
+    places = None if batch.places is None else batch.places[inputs]
+    piece = Piece(batch.tokens[inputs], batch.tokens[targets], loss_weights[targets], 0, places)
     backend, calls = _backend(ops), list[Call]()
     with np.errstate(all="ignore"):
         _, grads = loss_and_gradients(traced(backend.ops, calls), recipe.model_config, weights, piece)

@@ -63,7 +63,12 @@ def telling_cell(record: Record, tensor: Tensor, focus: dict[str, int] | None = 
         wanted["V"] = int(np.bincount(record.piece.tokens[0]).argmax())  # a row that is used more than once
     wanted |= focus or {}
     sizes = zip(tensor.axes, tensor.values.shape, strict=True)
-    return Cell(tensor, tuple(min(wanted.get(axis, 0), size - 1) for axis, size in sizes))
+    cell = Cell(tensor, tuple(min(wanted.get(axis, 0), size - 1) for axis, size in sizes))
+    if cell.value or tensor.role == "input" or set(focus or ()) - {"B", "H"}:
+        return cell
+    fixed = cell.at[: sum(axis in ("B", "H") for axis in tensor.axes)]  # a 0 shows nothing: take the largest
+    rest = abs(tensor.values[fixed])
+    return Cell(tensor, fixed + tuple(map(int, np.unravel_index(rest.argmax(), rest.shape))))
 
 
 def shown_tensors(row: Row, chosen: Cell | None = None) -> list[Tensor]:

@@ -69,7 +69,7 @@ def opened(record: Record, op: str, chosen: Cell | None = None, full: bool = Fal
             lines += [*explain(record, op, telling_cell(record, tensor)).lines, ""]
     if chosen:
         return [*lines, *explain(record, op, chosen).lines]
-    example = telling_cell(record, _worth_working(rows[0])[0])
+    example = telling_cell(record, shown_tensors(rows[0])[-1])
     return [*lines, f'--at "{example}" picks the number to work out. --full prints every row and column.']
 
 

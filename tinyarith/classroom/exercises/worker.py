@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -90,6 +91,7 @@ def mark_file(path: Path, topic: Topic, exercises: Sequence[str], seconds: float
 
 
 def _work(folder: str, exercises: list[str], forwards: list[str], seconds: float) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     # Verdicts get a channel to themselves, which nothing that an answer prints can reach.
     with os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1) as channel:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
