@@ -62,7 +62,7 @@ def train(state: RunState, backend: Backend, hooks: Hooks) -> None:
                 hooks.on_step(earlier, report.loss)
             pending.clear()
 
-            row = _metrics(recipe, step, report)
+            row = _metrics(recipe, backend, step, report)
             if evaluating and monitor:
                 _catch_up(state, trainer)
                 row |= _evaluate(state, backend, monitor)
@@ -88,12 +88,12 @@ def _catch_up(state: RunState, trainer: Trainer) -> None:
     state.tensors, state.loss_scale = tensors, trainer.loss_scale()
 
 
-def _metrics(recipe: Recipe, step: int, report: StepReport) -> Metrics:
+def _metrics(recipe: Recipe, backend: Backend, step: int, report: StepReport) -> Metrics:
     return {
         "step": step,
         "examples": step * recipe.batch_size,
         "loss": report.loss,
-        "learning_rate": recipe.adamw_settings(step).rate,
+        "learning_rate": float(recipe.adamw_settings(step, backend.optimizer.learning_rate).rate),
         "grad_norm": report.grad_norm if math.isfinite(report.grad_norm) else None,
     }
 
