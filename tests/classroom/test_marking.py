@@ -141,8 +141,7 @@ def test_each_kind_of_fault_is_told_apart(answer, status, words, capsys):
 
 def test_an_endless_loop_is_stopped_even_in_a_notebook():
     def forward(x):
-        while True:
-            x = x + 0
+        while True: pass  # noqa: E701  # fmt: skip
 
     assert Marker(TOPICS["gelu"], "gelu.forward", forward, seconds=0.05).verdict().status == "timeout"
 

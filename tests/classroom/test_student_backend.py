@@ -76,6 +76,12 @@ def test_train_refuses_an_answer_that_cannot_run(tmp_path):
     assert_refused(run("train", *TINY_RUN, "--ops", tmp_path, "--runs-dir", tmp_path), "gelu.py, line 2")
 
 
+def test_a_block_may_leave_weights_unused(tmp_path):
+    source = "def forward(ops, w, x): return 2 * x, {}\ndef backward(ops, dy, saved): return 2 * dy, {}"
+    step = trace("12*34", MODEL, ops=write(tmp_path, block=source))
+    assert not step.grads["blocks.0.mlp.up"].any() and all(finding.passed for finding in step.check())
+
+
 def test_a_block_with_no_residuals_is_another_model_with_right_gradients(tmp_path):
     source = MISTAKE["block-no-residuals"].source().replace("ops.add(dy, dh)", "dh").replace("ops.add(dx, dh)", "dh")
     ours, theirs = trace("12*34", MODEL), trace("12*34", MODEL, ops=write(tmp_path, block=source))

@@ -60,7 +60,7 @@ class StudentBackend(Backend):
             raise InputError(f"your {broken[0].exercise} cannot be used: {broken[0].message}")
         failing = [verdict.exercise for verdict in started if not verdict.passed]
         if failing and not (folder / practice_folder.HUNT_FILE).exists():
-            log.warning(f"using your {', '.join(failing)}, though `practice check` does not pass that")
+            log.warning(f"using your {', '.join(failing)}, which `practice check` does not pass")
         if not started:
             log.warning(f"no built-in exercise in {folder} has been started, so every op is ours")
         return cls(load_functions(folder, [verdict.exercise for verdict in started]))

@@ -20,7 +20,7 @@ class Working(NamedTuple):
     lines: list[str]
     value: float  # what the lines come to
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return "\n".join(self.lines)
 
 

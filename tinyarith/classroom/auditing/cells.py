@@ -64,9 +64,9 @@ def telling_cell(record: Record, tensor: Tensor, focus: dict[str, int] | None = 
     wanted |= focus or {}
     sizes = zip(tensor.axes, tensor.values.shape, strict=True)
     cell = Cell(tensor, tuple(min(wanted.get(axis, 0), size - 1) for axis, size in sizes))
-    if cell.value or tensor.role == "input" or set(focus or ()) - {"B", "H"}:
+    if cell.value or not tensor.name.startswith("d") or set(focus or ()) - {"B", "H"}:
         return cell
-    fixed = cell.at[: sum(axis in ("B", "H") for axis in tensor.axes)]  # a 0 shows nothing: take the largest
+    fixed = cell.at[: sum(axis in ("B", "H") for axis in tensor.axes)]  # a gradient of 0 shows nothing
     rest = abs(tensor.values[fixed])
     return Cell(tensor, fixed + tuple(map(int, np.unravel_index(rest.argmax(), rest.shape))))
 

@@ -17,8 +17,10 @@ function numbers(tensor) {
 }
 
 const valueAt = (tensor, index) => numbers(tensor)[index.reduce((at, i, axis) => at * tensor.kept[axis] + i, 0)];
-const written = (x, digits) => Number.isFinite(x) ? String(Number(x.toPrecision(digits))) : String(x).replace("Infinity", "inf");
-const short = (x) => x !== 0 && Math.abs(x) < 1e-3 ? x.toExponential(1) : written(x, 3);
+function written(x, digits) {
+  const rounded = Number(x.toPrecision(digits));
+  return x && Math.abs(x) < 1e-4 ? rounded.toExponential() : String(rounded).replace("Infinity", "inf");
+}
 const cellName = (tensor, index) => tensor.name + (index.length ? `[${index}]` : "");
 
 function button(label, pressed, onClick, className = "") {
@@ -117,7 +119,7 @@ function drawHeatmap(section, tensor) {
   canvas.setAttribute("aria-label", `A heatmap of ${tensor.name}`);
   read(row, column);
   const [low, high] = section.querySelectorAll(".scale span");
-  [low.textContent, high.textContent] = [short(-largest), short(largest)];
+  [low.textContent, high.textContent] = [written(-largest, 2), written(largest, 2)];
   $(".scale i", section).style.background = `linear-gradient(90deg, ${[-3, -2, -1, 0, 1, 2, 3].map((x) => colour(x, 3))})`;
 }
 

@@ -115,7 +115,7 @@ class Record:
         rows = self.rows_of(row.name)
         if len(rows) == 1:  # a sum that the backward pass has no need to repeat
             return _rms(row.output.values), np.nan
-        forward, backward = rows
+        forward, backward = rows[0], rows[-1]
         if row is forward:
             return _rms(forward.output.values), _rms(backward.tensors[0].values)
         return _rms(forward.tensors[0].values), _rms(backward.output.values)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tinyarith.classroom.exercises import cases, plain_block, plain_decoding
 from tinyarith.classroom.exercises.bound_ops import BlockOps, CachedModel
 from tinyarith.classroom.exercises.cases import Case
@@ -99,9 +101,9 @@ class BlockTopic(PairedTopic):
         if function == "forward":
             return named(self.split(result)[0], ["y"])
         dx, grads = unpack(result, ("dx", "grads"))
-        # In the order of the backward pass, so that the first wrong one is the nearest to the mistake.
-        in_order = by_key("grads", dict.fromkeys(reversed(block_shapes(0)), 0.0))
-        return in_order | by_key("grads", grads) | {"dx": dx}
+        # One that is left out counts as zero, as in training. They are marked in the order of the backward pass.
+        shapes = reversed(block_shapes(arguments["dy"].shape[-1]).items())
+        return by_key("grads", {name: np.zeros(shape) for name, shape in shapes}) | by_key("grads", grads) | {"dx": dx}
 
     def contract(self, function: str) -> list[str]:
         saved = ["saved: a dict of what each op saved, under the keys", f"    {'  '.join(self.SAVED)}"]

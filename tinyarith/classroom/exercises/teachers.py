@@ -2,7 +2,9 @@
 
 import ast
 import inspect
+import sys
 from collections import namedtuple
+from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,7 +31,8 @@ class TeachersTopic(Topic):
         if path.suffix != ".py" or not path.stem.isidentifier() or path.stem.lower() in TOPICS:
             raise InputError(f"{path} needs a name like rms_norm.py, and not that of a built-in exercise")
         self.path, self.source, module = path, read_text(path), ModuleType(path.stem)
-        vars(module).update(run_source(str(path), self.source))
+        with redirect_stdout(sys.stderr):
+            vars(module).update(run_source(str(path), self.source))
         if not inspect.isfunction(getattr(module, "forward", None)):
             raise InputError(f"{path} defines no function `forward`")
         super().__init__(path.stem, module, self._draw)
@@ -103,7 +106,7 @@ class TeachersTopic(Topic):
 
     def _try_out(self, case: Case) -> None:
         shapes = ", ".join(f"{name} {x.shape}" for name, x in case.items())
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), redirect_stdout(sys.stderr):
             y = attempt(str(self.path), f"forward on {shapes} (SHAPES sets these)", lambda: self._forward(case))
         if y.dtype != np.float64 or not np.isfinite(y).all():
             raise InputError(f"the forward of {self.path} must give finite float64 numbers for arguments from -2 to 2")
