@@ -25,6 +25,8 @@ REFUSED = {
     "7/2": "write //",
     "1.000+2": "ambiguous",
     "9" * 5000 + "+1": "5,000 digits",
+    "1.23E+05*2": "rounded",
+    "1.25e+01*2": "decimal",
     "1 2+3": "not a problem",
     "1e3+2": "not a problem",
     "1+2=3+0": "not one number",

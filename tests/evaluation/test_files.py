@@ -30,6 +30,8 @@ LAYOUTS = {
     "completions.jsonl": "".join(
         json.dumps({"context": f"\n\nQ: What is {q}?\n\nA:", "completion": f" {a}"}) + "\n" for q, a in PAIRS
     ),
+    "list.jsonl": json.dumps([{"question": q, "answer": a} for q, a in PAIRS], indent=1),
+    "accounts.csv": "a,op,b,answer\n3.1E+01,+,4.000e+00,35\n7,-,250,(243)\n999,*,20,1.998000e+04\n88,%,9,7\n",
     "task.json": json.dumps(
         {"name": "sums", "examples": [{"input": f"What is {q}?", "target": [str(a)]} for q, a in PAIRS]}, indent=2
     ),
@@ -98,7 +100,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         return most
 
     peak(100)  # fills the caches
-    assert peak(3000) < 1.2 * peak(300)
+    assert -peak(3000) + peak(6000) < 30 * 3000  # bytes: holding a problem would take more than 30
 
 
 @given(

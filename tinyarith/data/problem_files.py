@@ -35,7 +35,8 @@ class Entry(NamedTuple):
 
 def entries(path: Path) -> Iterator[Entry]:
     suffix = path.suffix.lower()
-    if suffix == ".json" and (records := _json_list(path)) is not None:
+    opens_a_list = suffix == ".jsonl" and next(read_lines(path), "").lstrip().startswith("[")
+    if (suffix == ".json" or opens_a_list) and (records := _json_list(path)) is not None:
         return _attempt((number, partial(_from_record, record)) for number, record in enumerate(records, 1))
     lines = read_lines(path)
     sample = list(itertools.islice(lines, _SAMPLE_LINES))
@@ -83,7 +84,7 @@ def _json_list(path: Path) -> list[Any] | None:
         return None
     if isinstance(document, dict):
         lists = [value for value in document.values() if isinstance(value, list)]
-        return [document] if _columns(document) else document.get("examples") or max(lists, key=len, default=None)
+        document = [document] if _columns(document) else document.get("examples") or max(lists, key=len, default=None)
     return document if isinstance(document, list) else None
 
 

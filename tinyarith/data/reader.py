@@ -25,7 +25,8 @@ _OPERATOR_OF = {word: op for op, words in _OPERATORS.items() for word in words}
 _OPERATOR = "|".join(map(re.escape, sorted(_OPERATOR_OF, key=len, reverse=True)))
 
 _THIN_SPACES = "\u00a0\u2009\u202f"
-_NUMBER = rf"[.,]?\d+(?:[.,'_{_THIN_SPACES}]\d+)*"
+_SCIENTIFIC = r"(\d)\.(\d+)e\+(\d\d)"  # as spreadsheets and numpy.savetxt write
+_NUMBER = rf"(?:\d\.\d+e\+\d\d|[.,]?\d+(?:[.,'_{_THIN_SPACES}]\d+)*)"
 _SIGNED = rf"(?:[+-]\s?)?{_NUMBER}"
 _OPERAND = rf"\({_SIGNED}\)|{_SIGNED}"
 _FORMS = [
@@ -76,6 +77,7 @@ def read_label(text: str) -> int | None:
     text = _tidy(text).rpartition("=")[2].strip().removesuffix(".")
     if _BLANK.fullmatch(text):
         return None
+    text = re.sub(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", text)  # an accountant's negative numbers
     if not _LABEL.fullmatch(text):
         raise InputError("is not a number")
     size = _whole_number(text.lstrip("+- "))
@@ -125,8 +127,13 @@ def _operand(text: str) -> int:
 
 def _whole_number(text: str) -> int:
     text = re.sub(r"\d", lambda digit: str(int(digit[0])), text) if not text.isascii() else text
-    if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})*\.000|[1-9]\d{0,2}(\.\d{3}){2,}", text):
-        raise InputError("is ambiguous: its point may mark decimals or thousands")
+    if match := re.fullmatch(_SCIENTIFIC, text):
+        digits, length = match[1] + match[2], int(match[3]) + 1
+        if len(digits) < length:
+            raise InputError("may have been rounded by its scientific notation: write every digit")
+        text = f"{digits[:length]}.{digits[length:].rstrip('0') or 0}"
+    if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", text):
+        raise InputError("is a decimal, or ambiguous: its point may mark decimals or thousands")
     whole = re.sub(r"(?<=\d)(\.0+|,00?)$", "", text)
     if _GROUPED.fullmatch(whole):
         whole = re.sub(r"\D", "", whole)

@@ -17,6 +17,8 @@ def progress_bar(total: int | None, label: str, unit: str, shown: bool = True, *
 
     redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
     options |= {"mininterval": 0.2 if redraws else 10, "dynamic_ncols": True, "smoothing": 0.05}
+    if not options.get("leave", True):
+        options["delay"] = 2  # brief work, and work that is refused, shows no bar
     return tqdm(total=total, desc=label, unit=unit, disable=not shown, file=sys.stderr, **options)
 
 
