@@ -1,0 +1,92 @@
+import ast
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, run
+from tinyarith.lesson import cells_of, plain_text
+
+FOLDER = ROOT / "lessons"
+LESSONS = sorted(FOLDER.glob("[0-9][0-9]_*.py"))
+every_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+
+
+def prose_of(path):
+    return "\n\n".join(cell.text for cell in cells_of(path.read_text("utf-8")) if cell.is_prose)
+
+
+def test_the_map_lists_every_lesson_in_order():
+    assert [int(path.name[:2]) for path in LESSONS] == list(range(1, 18))
+    listed = re.findall(r"\]\((\d\d_\w+\.py)\)", (FOLDER / "README.md").read_text("utf-8"))
+    assert listed == [path.name for path in LESSONS]
+
+
+@every_lesson
+def test_a_terminal_can_show_all_of_it(path):
+    source = path.read_text("utf-8")
+    assert source.isascii()
+    assert source.startswith("# %% [markdown]\n")
+    told = re.sub(r"`[^`]*`", "", plain_text(prose_of(path)))
+    assert not re.findall(r".*[\\${}].*", told), "LaTeX that plain_formula does not know"
+    for cell in cells_of(source):
+        if not cell.is_prose:
+            assert ast.parse(cell.text).body
+
+
+@pytest.mark.lessons
+@every_lesson
+def test_it_runs_as_a_script(path, tmp_path):
+    """From another folder, with a cp1252 console and no display."""
+    env = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    env |= {"PYTHONIOENCODING": "cp1252", "PYTHONPATH": str(ROOT)}
+    ran = subprocess.run(
+        [sys.executable, path], cwd=tmp_path, env=env, stdin=subprocess.DEVNULL, capture_output=True, encoding="cp1252"
+    )
+    assert ran.returncode == 0, ran.stdout[-2000:] + ran.stderr
+    assert "Warning" not in ran.stderr
+    assert "> Predict." in ran.stdout
+    assert "Take it with you" in ran.stdout
+    named = [Path(name).name for name in re.findall(r"\[Picture saved: (.*)\]", ran.stdout)]
+    assert named
+    assert sorted(named) == sorted(picture.name for picture in tmp_path.glob("lesson-pictures/*.png"))
+
+
+@pytest.mark.lessons
+def test_one_runs_as_a_notebook(tmp_path, monkeypatch):
+    jupytext, nbclient = pytest.importorskip("jupytext"), pytest.importorskip("nbclient")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    notebook = jupytext.read(FOLDER / "07_layer_norm.py")
+    nbclient.NotebookClient(notebook, kernel_name="python3", resources={"metadata": {"path": tmp_path}}).execute()
+
+    prose = [cell.source for cell in notebook.cells if cell.cell_type == "markdown"]
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert prose[0].startswith("# Lesson 7")
+    assert any("$$" in text for text in prose)
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 1
+    assert printed.count("The package agrees") == 1
+    assert "Predict" not in printed
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.lessons
+def test_the_commands_that_the_lessons_give_work(tmp_path, monkeypatch):
+    from tinyarith.classroom.exercises.catalogue import TOPICS
+
+    monkeypatch.chdir(tmp_path)
+    lines = re.findall(r"^    tinyarith (.*)", "\n".join(map(prose_of, LESSONS)), re.MULTILINE)
+    exercises = set()
+    for words in map(shlex.split, dict.fromkeys(lines)):
+        if words[:2] == ["practice", "check"]:  # nothing has been written yet, so there is nothing to mark
+            exercises.update(words[3:])
+            continue
+        if words[0] == "train":
+            words += ["--max-steps=2", "--eval-every=0", "--final-exact-n=0", "--device=cpu", "--threads=1"]
+        ran = run(*words)
+        assert ran.status == 0, f"{words}: {ran.err}"
+    assert exercises == set(TOPICS)
