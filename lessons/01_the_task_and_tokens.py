@@ -89,10 +89,12 @@ assert ids == model.task.format.tokenizer.encode(prompt)  # the package does the
 #
 # Hand the model the ids, and it returns 17 numbers, one for each token of the vocabulary. They
 # are called **logits**, and a higher one means "more likely to come next". What happens inside
-# `transformer.forward` is the subject of lessons 3 to 12. For today it is a closed box.
+# `transformer.forward` is the subject of lessons 3 to 12. For today it is a closed box, and you
+# need not follow the inside of `next_logits`.
 #
-# (The result is a NumPy **array**, a grid of numbers that can be worked on all at once.
-# `argmax` finds the place of the largest.)
+# (The result is a NumPy **array**, a grid of numbers that can be worked on all at once. Each
+# direction of the grid is an **axis**, and their lengths are its **shape**. `argmax` finds the
+# place of the largest number.)
 #
 # > **Predict.** 478 + 65 is 543. Which token will have the highest logit?
 
@@ -149,7 +151,8 @@ show(figure, "logits")
 # %% [markdown]
 # Look back over that loop. Nothing in it adds two numbers. It picks the highest of 17 scores,
 # four times, and then we turn the characters round. All the arithmetic is in the weights. A
-# chatbot writes its replies with the same loop.
+# chatbot writes its replies with the same loop. Any model that predicts the next token is
+# called a **language model**.
 
 # %% [markdown]
 # ## Showing its working
@@ -194,7 +197,8 @@ print(right, "of", len(replies), "right")
 assert model.task.is_held_out(problems).all() and right >= 490
 
 # %% [markdown]
-# The table would get none. The model has learned a method, from nothing but examples of text.
+# The table would get none. The model gets them because it has learned a method, from nothing
+# but examples of text.
 
 # %% [markdown]
 # ## Take it with you
@@ -204,8 +208,8 @@ assert model.task.is_held_out(problems).all() and right >= 490
 # - A score counts only on problems that were held out.
 #
 # From here, lesson 2 asks how the text should be written. Lessons 3 to 12 open the box, 13 and
-# 14 train it, and the last three look inside a trained model, move to a GPU, and leave
-# arithmetic behind.
+# 14 train it, and the last three look inside a trained model, move it to a graphics card, and
+# leave arithmetic behind.
 #
 # Try some problems of your own, in a terminal:
 #

@@ -149,8 +149,9 @@ for name, recipe in recipes.items():
 assert scores["partials"] > 0.8 and max(scores["direct"], scores["reversed"]) < 0.5
 
 # %% [markdown]
-# The scratchpad wins, by a long way. Turning the answer round is not enough by itself. To see
-# why, mark each digit of the answer separately.
+# The scratchpad wins, by a long way. And our first idea, on its own, did not help: units first
+# suits a column of addition, but a whole product is more than one column. To see where the
+# trouble lies, mark each digit of the answer separately.
 #
 # > **Predict.** Without a scratchpad, which digits will the model get right? Think back to the
 # > table of what depends on what, and to how you would make a rough estimate.
@@ -183,7 +184,7 @@ show(figure, "accuracy-by-digit")
 # itself.
 #
 # This does not show that `direct` can never be learned. A larger model or a longer run gets
-# further. It shows what the same effort buys.
+# further. It shows what the same number of examples buys.
 
 # %% [markdown]
 # ## Take it with you
@@ -199,6 +200,6 @@ show(figure, "accuracy-by-digit")
 #     tinyarith examples "123*45" "905%37" --format worked
 #     tinyarith examples "123*45" "905%37" --format carry
 #
-# To see the ops that a trained model runs on the first of those lines:
+# To see what a trained model does with the first of those lines:
 #
 #     tinyarith audit "123*45"

@@ -36,9 +36,9 @@ print(y)
 assert y.tolist() == [[2, -1], [1, 0], [2, -1]]
 
 # %% [markdown]
-# One row for each token of the line. The length of a row is called the model's **width**. Ours
-# is 2, and the model of lesson 1 has a few dozen. From here to its last step, the model works
-# on this array of one vector per position.
+# One row for each token of the line, or as we shall say, for each **position**. The length of a
+# row is called the model's **width**. Ours is 2, and the model of lesson 1 has a few dozen.
+# From here to its last step, the model works on this array of one vector per position.
 #
 # Who chooses the numbers in the table? Nobody. They are weights: they start random, and
 # training changes them. Let us see how.
@@ -48,10 +48,10 @@ assert y.tolist() == [[2, -1], [1, 0], [2, -1]]
 #
 # To improve something, we first need one number that says how bad it is. That number is the
 # **loss**, $L$. Lesson 5 builds the real one. For now, pretend that we know which vectors we
-# want at the three positions, and add up the squares of the misses. The half in front will keep
-# later numbers tidy.
+# want at the three positions, and add up the squares of the misses. The sign $\sum$ means "add
+# up all of these", and halving the total will keep later numbers tidy.
 #
-# $$L = \frac{1}{2} \sum (y - \text{wanted})^2$$
+# $$L = \frac{\sum (y - \text{wanted})^2}{2}$$
 #
 # Our misses are 1 and 0 in the first row, 0 and -2 in the second, and 2 and -1 in the third. So
 # the loss is (1 + 0 + 0 + 4 + 4 + 1) / 2 = 5.
@@ -80,8 +80,8 @@ assert loss_of(y) == 5
 # the gradient for `table` is `dtable`, and so on. **A `d` in front of a name always means the
 # slope of the loss along that thing.**
 #
-# > **Predict.** The slope of $\frac{1}{2} (y - w)^2$ along $y$ is $y - w$. So what should
-# > nudging find for `dy`?
+# > **Predict.** The slope of $(y - \text{wanted})^2 / 2$ along $y$ is $y - \text{wanted}$. So
+# > what should nudging find for `dy`?
 
 
 # %%
@@ -176,9 +176,12 @@ assert not np.allclose(hasty[2], dtable[2])
 # position, that holds 1 where that token stands at that position. Then `uses @ dy` takes each
 # row of `uses`, and adds up the rows of `dy` that it marks. (`@` is the matrix product, and the
 # next lesson is all about it.)
+#
+# To build `uses` we compare a column of all the ids with the row of ours. When shapes differ
+# like this, NumPy repeats each side to fill the table, which is called **broadcasting**.
 
 # %%
-uses = (np.arange(4)[:, None] == ids).astype(float)  # [:, None] stands the ids 0..3 on end
+uses = (np.arange(4)[:, None] == ids).astype(float)  # [:, None] makes 0..3 a column
 print(uses)
 assert np.allclose(uses @ dy, dtable)
 

@@ -16,8 +16,8 @@ begin()
 # ## Weighted sums
 #
 # The simplest way to combine some numbers is to multiply each by a weight and add up. With
-# inputs (1, 2) and weights (3, -1) that gives 1 x 3 + 2 x -1 = 1. Multiplying two vectors entry
-# by entry and adding is called their **dot product**.
+# inputs (1, 2) and weights (3, -1) that gives $1 \times 3 + 2 \times (-1) = 1$. Multiplying two
+# vectors entry by entry and adding is called their **dot product**.
 #
 # One weighted sum is one opinion about the input. For several, take several sets of weights,
 # and stand them side by side as the columns of a **matrix** $W$, a table of numbers. Then
@@ -218,8 +218,8 @@ assert np.allclose(dtable, measured, atol=1e-4)
 # %% [markdown]
 # ## The package's op
 #
-# It takes a batch of shape (B, T, inputs), lays it out as N = B x T rows, and uses our three
-# formulas.
+# It takes a batch of shape (B, T, inputs), lays it out as $N = B \times T$ rows, and uses our
+# three formulas.
 
 # %%
 from tinyarith.ops import linear

@@ -164,7 +164,7 @@ print("dx and dW both pass.")
 # > be caught?
 
 # %%
-from tinyarith.ops.attention import softmax
+from tinyarith.ops.attention import softmax  # the same as in lesson 5
 
 z = rng.normal(size=4)
 

@@ -63,8 +63,8 @@ assert (carry == s // 10).all() and (digit == s % 10).all()
 # It is the carry, exactly. Look at what we did: weighted sums of the input, a bend on each, and
 # weighted sums of the results. Linear, bend, linear. That sandwich is called an **MLP**
 # (multi-layer perceptron), and each bent number in the middle is a **hidden unit**. Three
-# hidden units gave us a column of addition. With enough of them, an MLP can trace any curve as
-# closely as you like.
+# hidden units gave us a column of addition. With enough of them, an MLP can trace any unbroken
+# curve as closely as you like.
 
 # %% [markdown]
 # ## A smoother bend
@@ -205,8 +205,8 @@ assert (straight == s % 10).sum() <= 10 and (bent == s % 10).sum() >= 17
 
 # %% [markdown]
 # With no bend, each digit's logit is a straight line in $s$, and can be the highest on only one
-# stretch. It cannot win at both 3 and 13, so 10 right is the most that it could ever get. With
-# the bend there is no such limit.
+# stretch. To win at both 3 and 13, it would have to win at everything between. So 10 right is
+# the most that any weights could get. With the bend there is no such limit.
 #
 # In our model the MLP goes from the width $C$ up to $4 C$ and back, and works on each position
 # alone. It is where the model computes with what a position already holds. Getting the right

@@ -1,9 +1,9 @@
 # %% [markdown]
 # # Lesson 10: Attention, backward
 #
-# This gradient has a fearsome name, which it does not deserve. Attention is two matrix products
-# with a softmax between them, and we did matrix products in lesson 4. The softmax is the only
-# new piece.
+# This gradient has a fearsome reputation, which it does not deserve. Attention is two matrix
+# products with a softmax between them, and we did matrix products in lesson 4. The softmax is
+# the only new piece.
 
 # %%
 import numpy as np
@@ -74,8 +74,8 @@ assert np.allclose(measured, [-1, 1, 0])
 # the second raises it. What counts is how a value *compares with the present mean*. Let us see
 # that come out of the algebra.
 #
-# Write $p_j = e^{s_j} / S$, where $S$ is the sum of all the $e^{s}$. A score $s_i$ is used in
-# two ways.
+# Call the scores $s$, and write $p_j = e^{s_j} / S$, where $S = \sum_j e^{s_j}$. A score $s_i$
+# is used in two ways.
 #
 # 1. It is on top of its own share. The slope of $e^{s_i} / S$, with $S$ held still, is
 #    $e^{s_i} / S = p_i$. So this use contributes $dp_i \, p_i$.
@@ -122,9 +122,9 @@ assert masked[2] == 0 and masked[:2].all() and abs(sure).max() < 1e-4
 # %% [markdown]
 # ## Line 1: the scores
 #
-# One score is $s_{ij} = q_i \cdot k_j / \sqrt{D}$, where $q_i$ and $k_j$ are rows. Its slope
-# along the query is the key over $\sqrt{D}$, and the other way about. Query $i$ is used all
-# along row $i$ of the scores, and key $j$ all down column $j$. Add up the uses:
+# The score $s_{ij}$ is the dot product of query $q_i$ and key $k_j$, divided by $\sqrt{D}$. Its
+# slope along the query is the key over $\sqrt{D}$, and the other way about. Query $i$ is used
+# all along row $i$ of the scores, and key $j$ all down column $j$. Add up the uses:
 #
 # $$
 # dq_i = \sum_j \frac{ds_{ij} \, k_j}{\sqrt{D}} \qquad dk_j = \sum_i \frac{ds_{ij} \,

@@ -12,7 +12,7 @@ from tinyarith.lesson import begin, check_gradient, panels, show
 begin()
 
 # %% [markdown]
-# ## Attention cannot count
+# ## Attention has no sense of order
 #
 # Embed a prompt, make queries, keys and values, and run attention. We look at the output of the
 # last position, the `=`, which has to choose the first digit of the answer.
@@ -195,9 +195,9 @@ print("The package agrees, forward and backward.")
 # ## Cure 4: prefer what is near
 #
 # The bluntest cure takes a penalty off each score, in proportion to how far back the key is.
-# This is **ALiBi**, and it is the `slopes` argument of attention. Each head has a fixed slope
-# of its own, so some are short-sighted and some see far. Subtracting a constant changes no
-# slope, so the backward pass stays as it was.
+# This is **ALiBi**, for attention with linear biases. Each head has its own fixed penalty for a
+# step back, so some are short-sighted and some see far. Those penalties are the `slopes`
+# argument of attention. They are constants, so the backward pass stays as it was.
 #
 # > **Predict.** All scores are 0, and the penalty is $\log 2$ for each step back, which halves
 # > a share. What shares does the third position give?

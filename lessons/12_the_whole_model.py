@@ -294,8 +294,8 @@ assert (cached == text[:, 8:]).all()
 # - Its backward pass is its forward pass read from the bottom up.
 # - Earlier keys and values never change, so decoding keeps them.
 #
-# In PyTorch, a block is close to `torch.nn.TransformerEncoderLayer` with `norm_first=True`, no
-# dropout and a causal mask.
+# In PyTorch, a block is close to `torch.nn.TransformerEncoderLayer` with `norm_first=True`,
+# `activation="gelu"`, `dropout=0` and a causal mask.
 #
 # The last command lists every op of a trained model, forward and then backward:
 #

@@ -235,8 +235,9 @@ left.legend()
 show(figure, "schedule")
 
 # %% [markdown]
-# The large rate arrives early and never settles. The small one never arrives. The schedule does
-# both. So do not judge a run by its middle: much of the accuracy comes in the last steps.
+# The large rate arrives early and never settles. The small one never arrives. The schedule
+# arrives, and then settles. So do not judge a run by its middle: much of the accuracy comes in
+# the last steps.
 
 # %% [markdown]
 # ## The package's three functions

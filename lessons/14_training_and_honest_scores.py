@@ -38,7 +38,7 @@ training, held_out = everything[~coin], everything[coin]
 print(len(training), "problems to train on, and", len(held_out), "held out")
 assert not set(training) & set(held_out)
 
-recipe = tinyarith.make_recipe(digits="2x2", format="direct")  # for its format and model shape
+recipe = tinyarith.make_recipe(digits="2x2", format="direct")  # for its text and its size
 direct, config = recipe.data.format, recipe.model_config
 
 
@@ -152,8 +152,8 @@ assert on_training > 0.8
 # forcing, the share of next tokens that the model gets right. It comes almost free with the
 # loss.
 #
-# > **Predict.** Each answer has five tokens, counting the end token. If token accuracy is 85%,
-# > is exact match about 85% too?
+# > **Predict.** Each answer has five tokens, counting the end token. If token accuracy is 80%,
+# > is exact match about 80% too?
 
 # %%
 piece = as_piece(held_out)
@@ -251,10 +251,14 @@ for n in (100, 400, 1600):
     assert np.isclose(samples.std(), formula, rtol=0.1)
 
 # %% [markdown]
-# By about five points. For a true score $p$, one problem has a variance of $p (1 - p)$. Chance
-# errors partly cancel, as in lesson 9, so the mean of $n$ is off by about
-# $\sqrt{p (1 - p) / n}$. It takes four times the problems to halve the error. That is why the
-# package prints counts beside its scores.
+# By four or five points. Here is where the formula comes from. With a true score of $p$, one
+# problem scores 1 with chance $p$, and otherwise 0. So its variance is
+# $p (1 - p)^2 + (1 - p) p^2$, which is $p (1 - p)$. Chance errors partly cancel, as in lesson
+# 9, so the sum of $n$ is off by about $\sqrt{n p (1 - p)}$. Divide by $n$, and the score is off
+# by $\sqrt{p (1 - p) / n}$.
+#
+# It takes four times the problems to halve the error. That is why the package prints counts
+# beside its scores.
 #
 # Training has luck of its own, set by the **seed** of its random numbers. And if you try many
 # recipes and keep the best, you have fitted the held-out set a little too. So compare over

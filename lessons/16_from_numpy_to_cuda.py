@@ -60,10 +60,10 @@ print(y)
 assert np.allclose(y, gelu.forward(x)[0])
 
 # %% [markdown]
-# Three blocks, and entry 2 x 4 + 1 = 9. That makes 12 threads for 10 numbers, so the last two
-# must do nothing. Without that `if`, Python would raise an error, but a GPU might quietly write
-# over some other array. Notice also that a kernel returns nothing. It is handed the array to
-# fill.
+# Three blocks, and entry $2 \times 4 + 1 = 9$. That makes 12 threads for 10 numbers, so the
+# last two must do nothing. Without that `if`, Python would raise an error, but a GPU might
+# quietly write over some other array. Notice also that a kernel returns nothing. It is handed
+# the array to fill.
 
 # %% [markdown]
 # ## The same in CUDA
@@ -255,7 +255,7 @@ def run_on(gpu):
     wanted = gelu.forward(x)[0]
 
     x_there, y_there = cupy.asarray(x), cupy.zeros(x.shape, np.float32)
-    kernel = cupy.RawModule(code=SOURCE).get_function("gelu_kernel")
+    kernel = cupy.RawModule(code=SOURCE, options=("--std=c++17",)).get_function("gelu_kernel")
     kernel((math.ceil(x.size / 256),), (256,), (y_there, x_there, np.int32(x.size)))
     assert np.allclose(y_there.get(), wanted, atol=1e-4)
 

@@ -8,6 +8,7 @@ the cells in order, printing the prose, and printing and then running the code.
 import argparse
 import ast
 import codecs
+import importlib
 import io
 import os
 import re
@@ -167,7 +168,7 @@ def plain_formula(latex: str) -> str:
         return inside if command == r"\text" else command.replace(r"\sqrt", "√") + grouped(inside)
 
     text = re.sub(r"\\([a-z]+)", lambda match: _SIGNS.get(match[1], match[0]), latex)
-    text, count = text.replace("∂ ", "∂").replace(r"\,", " "), 1
+    text, count = re.sub(r"∂\s+", "∂", text).replace(r"\,", " "), 1
     while count:
         text, count = re.subn(r"\\frac\{([^{}]*)\}\{([^{}]*)\}|(\\text|\\sqrt|[_^])\{([^{}]*)\}", innermost, text)
     return " ".join(text.split()).replace("\0", " ")
@@ -234,8 +235,9 @@ def heatmap(axes: Any, values: Array, rows: Sequence[str], columns: Sequence[str
 
 def show(figure: Any, name: str) -> None:
     """In a notebook, under the cell. From a script, in a file, and with --step in a window too."""
-    if not _options.lesson and "ipykernel" in sys.modules:
-        content, display = io.BytesIO(), sys.modules["IPython.display"]
+    shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
+    if not _options.lesson and hasattr(shell, "kernel"):
+        content, display = io.BytesIO(), importlib.import_module("IPython.display")
         figure.savefig(content, format="png", dpi=100)
         display.display(display.Image(content.getvalue()))
         return

@@ -6,9 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from tests.gpu.emulator.compiler import Compiler, missing
+from tests.gpu.stand_in.card import Card
+from tests.gpu.stand_in.cupy import install
 from tests.support import ROOT, run
+from tinyarith.classroom.exercises.catalogue import TOPICS
 from tinyarith.lesson import cells_of, plain_text
 
 FOLDER = ROOT / "lessons"
@@ -75,9 +80,23 @@ def test_one_runs_as_a_notebook(tmp_path, monkeypatch):
 
 
 @pytest.mark.lessons
-def test_the_commands_that_the_lessons_give_work(tmp_path, monkeypatch):
-    from tinyarith.classroom.exercises.catalogue import TOPICS
+@pytest.mark.skipif(bool(missing()), reason=missing())
+def test_the_cuda_lesson_launches_both_kernels_on_an_emulated_card(tmp_path, monkeypatch, capsys):
+    spelled_out = 'extern "C" __global__ void'
+    # The emulator finds kernels by the package's macro, which the lesson does without.
+    compiler = Compiler(
+        tmp_path, edits={f"{spelled_out} gelu_kernel": f"#define KERNEL {spelled_out}\nKERNEL gelu_kernel"}
+    )
+    install(Card(compile=compiler), monkeypatch)
+    monkeypatch.chdir(tmp_path)
+    with np.printoptions():
+        exec((FOLDER / "16_from_numpy_to_cuda.py").read_text("utf-8"), {})
+    assert compiler.ran >= {"gelu_kernel", "gelu_forward"}
+    assert "both kernels agree" in capsys.readouterr().out
 
+
+@pytest.mark.lessons
+def test_the_commands_that_the_lessons_give_work(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lines = re.findall(r"^    tinyarith (.*)", "\n".join(map(prose_of, LESSONS)), re.MULTILINE)
     exercises = set()
