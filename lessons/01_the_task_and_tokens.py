@@ -216,6 +216,6 @@ assert model.task.is_held_out(problems).all() and right >= 490
 #     tinyarith ask "905%37" "12-345"
 #
 # The `audit` command lists every step between the ids and the logits. It will mean little
-# today, and by lesson 12 you will know each line:
+# today, and by lesson 13 you will know each line:
 #
 #     tinyarith audit "478+65"

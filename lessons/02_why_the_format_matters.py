@@ -157,9 +157,9 @@ assert scores["partials"] > 0.8 and max(scores["direct"], scores["reversed"]) < 
 # > table of what depends on what, and to how you would make a rough estimate.
 
 # %%
-print("              units      tens  hundreds thousands")
+print("          thousands  hundreds      tens     units")
 for name, shares in by_digit.items():
-    print(f"{name:9}" + "".join(f"{share:10.0%}" for share in shares))
+    print(f"{name:9}" + "".join(f"{share:10.0%}" for share in shares[::-1]))
 
 for name in ("direct", "reversed"):
     units, tens, hundreds, thousands = by_digit[name]
@@ -169,7 +169,10 @@ for name in ("direct", "reversed"):
 figure, axes = panels()
 for name, shares in by_digit.items():
     axes.plot(
-        ["units", "tens", "hundreds", "thousands"], 100 * np.array(shares), "o-", label=name
+        ["thousands", "hundreds", "tens", "units"],
+        100 * np.array(shares[::-1]),
+        "o-",
+        label=name,
     )
 axes.axhline(10, color="grey", linestyle=":", label="guessing")
 axes.set(ylabel="right (%)", xlabel="digit of the product", ylim=(0, 105))

@@ -273,5 +273,7 @@ assert history[0] > 2.7 and 2.0 < np.mean(history[-50:]) < 2.3
 # In PyTorch: `torch.nn.functional.cross_entropy(logits, targets)`, with the masked targets set
 # to its `ignore_index`, -100.
 #
+# A trained model is right, so its gradients are tiny. `--fresh` audits an untrained one:
+#
 #     tinyarith practice check my-ops cross_entropy
-#     tinyarith audit "123*45" --op loss
+#     tinyarith audit "123*45" --op loss --fresh

@@ -219,6 +219,8 @@ print("The package agrees.")
 # In PyTorch: `torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)`.
 #
 # You can write the `forward` of the `attention` exercise now, and its `backward` after the next
-# lesson.
+# lesson. The second command writes out the arithmetic behind one score of a trained model, for
+# you to check on a calculator:
 #
 #     tinyarith audit "123*45" --op blocks.0.attn
+#     tinyarith audit "123*45" --op blocks.0.attn --at "scores[0,1,7,3]"

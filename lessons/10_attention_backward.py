@@ -218,4 +218,4 @@ check_gradient("dqkv", dqkv, lambda: (attention.forward(qkv, 3, None, 0)[0] * dy
 # piece.
 #
 #     tinyarith practice check my-ops attention
-#     tinyarith audit "123*45" --op blocks.0.attn
+#     tinyarith audit "123*45" --op blocks.0.attn --fresh

@@ -272,4 +272,4 @@ print("The package agrees on AdamW, the schedule and clipping.")
 #     tinyarith practice check my-ops adamw
 #     tinyarith practice check my-ops clipping
 #     tinyarith practice check my-ops schedule
-#     tinyarith audit "123*45" --op adamw
+#     tinyarith audit "123*45" --op adamw --fresh

@@ -208,9 +208,9 @@ scores = {
     "held out, and the mirror too": without,
 }
 bars = axes.barh(list(scores), [100 * score for score in scores.values()])
-axes.bar_label(bars, fmt="%.0f%%", padding=3)
+axes.bar_label(bars, fmt="%.1f%%", padding=3)
 axes.invert_yaxis()
-axes.set(xlim=(0, 105), xlabel="right (%)", title="One model, four scores")
+axes.set(xlim=(0, 115), xlabel="right (%)", title="One model, four scores")
 show(figure, "four-scores")
 
 # %% [markdown]
@@ -278,4 +278,4 @@ for n in (100, 400, 1600):
 # mirror split, and then the step from gradients to new weights, under audit:
 #
 #     tinyarith train --task multiply --digits 2x2 --format partials --max-steps 1000
-#     tinyarith audit "123*45" --op clip
+#     tinyarith audit "123*45" --op clip --fresh

@@ -16,13 +16,13 @@ begin()
 # %% [markdown]
 # ## What it made of the digits
 #
-# The ten digits began as ten random vectors. Nothing told the model that 4 is next to 5.
+# The ten digits began as ten random vectors. Nothing told the model that 8 is next to 9.
 #
 # To compare two vectors, scale each to length 1 and take their dot product. This is their
 # **cosine similarity**: 1 if they point the same way, 0 at right angles, and -1 if opposite. We
 # first take away what all ten have in common, their mean.
 #
-# > **Predict.** Which digits will 4 be most like?
+# > **Predict.** Which digits will 8 be most like?
 
 # %%
 model = tinyarith.load()

@@ -202,8 +202,7 @@ if is_ours:
 # %% [markdown]
 # When cold, it tends to fall into a rut, since the likeliest text is often a repeat. When hot,
 # it draws unlikely characters, has to read them back, and loses the thread. In between it has
-# the look of the original, with real words and no sense. For a minute of training, that is
-# fair.
+# the look of the original, with real words and no sense. For so short a training, that is fair.
 
 # %% [markdown]
 # ## Take it with you
