@@ -179,10 +179,9 @@ def test_a_problem_that_does_not_suit_gets_a_message_that_says_what_does(page):
     page.press("#extra", "ArrowRight")
     assert "no start token" in texts(page, ".panel .message")[0]
 
-    press(page, "#try")
+    page.evaluate("() => { byId('try').click(); byId('try').click(); }")  # start, and stop at once
     assert "each gets its own" in page.inner_text("#score-note")
     assert "no start token" in page.inner_text(".score .message")
-    press(page, "#try")
     assert page.inner_text("#try") == "Try 100 random problems"
 
 

@@ -62,10 +62,7 @@ class Inspector {
     const shares = heads.reduce(add).map((sum) => sum / heads.length);
     const most = argmax(shares);
     const where = `${this.attempt.describe(most - this.attempt.prompt.length)} (${percent(shares[most])})`;
-    setText(
-      this.caption,
-      `${chosen.name} looked most at ${where}. The more attention a token got, the fuller its box.`,
-    );
+    setText(this.caption, `${chosen.name} looked most at ${where}. A fuller box got more attention.`);
     this.onAttention(shares);
   }
 }
