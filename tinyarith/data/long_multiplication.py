@@ -85,7 +85,7 @@ class LongMultiplication(Format):
         rule = "-" * (columns + 1)
         lines = [f" {problem.a:>{columns}}", f"x{problem.b:>{columns}}", rule]
         for step, text in self.split(problem, written):
-            digits = join_bytes(text[:-1])
+            digits = re.sub("<..>", "?", join_bytes(text[:-1]))  # a stray byte takes one column
             number = (digits if self.name == "direct" else digits[::-1]).lstrip("0୦") or digits[:1]
             if step.name == "product" and len(lines) > 3:
                 lines.append(rule)

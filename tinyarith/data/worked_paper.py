@@ -32,7 +32,7 @@ def lay_out(problem: Problem, numbers: list[str]) -> list[str]:
 def _long_division(problem: Problem, numbers: list[str]) -> list[str]:
     a, b = f"{problem.a:03}", str(problem.b)
     quotient, remainder = numbers[:2]
-    lines = [_line(remainder, f"{a[0]} holds {b} {quotient} times, and this is left", indent=2)]
+    lines = [_line(remainder, f"{b} into {a[0]} goes {quotient} times, and this is left", indent=2)]
     for indent, step in ((1, numbers[2:9]), (0, numbers[9:16])):
         guess, product, left, _, fits, digit, next_remainder = step
         brought_down = a[2 - indent]

@@ -57,7 +57,7 @@ class LongMultiplication extends Format {
       const wholeDigits = text
         .slice(0, -1)
         .replace(oneDigit, (digit) => (digit.includes(UNWRITTEN) ? UNWRITTEN : digit));
-      const digits = joinBytes(wholeDigits);
+      const digits = joinBytes(wholeDigits).replace(/<..>/g, "?"); // a stray byte takes one column
       const number = this.everydayOrder(digits).replace(/^[0୦]+/, "") || digits.slice(0, 1);
       if (name === "product" && lines.length > 3) lines.push(rule);
       lines.push(paperLine(` ${number.padStart(columns)}`, name, [name]));

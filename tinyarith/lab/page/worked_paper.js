@@ -27,7 +27,7 @@ function workedPaper(problem, wrote) {
 function divisionPaper({ a, op, b }, wrote) {
   const dividend = String(a).padStart(3, "0");
   let [quotient, remainder] = [wrote["digit 1"], wrote["remainder 1"]];
-  const opening = `${dividend[0]} holds ${b} ${quotient} times, and this is left`;
+  const opening = `${b} into ${dividend[0]} goes ${quotient} times, and this is left`;
   const lines = [paperLine(figures(remainder, 2), opening, ["digit 1", "remainder 1"])];
   for (const width of [2, 3]) {
     const [guess, product, left] = [`guess ${width}`, `guess ${width} times b`, `left after guess ${width}`];
