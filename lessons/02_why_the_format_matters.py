@@ -149,7 +149,7 @@ for name, recipe in recipes.items():
 assert scores["partials"] > 0.8 and max(scores["direct"], scores["reversed"]) < 0.5
 
 # %% [markdown]
-# The scratchpad wins, by a long way. And our first idea, on its own, did not help: units first
+# The scratchpad wins, by a long way. And our first idea, on its own, is no rescue: units first
 # suits a column of addition, but a whole product is more than one column. To see where the
 # trouble lies, mark each digit of the answer separately.
 #

@@ -25,7 +25,8 @@ begin()
 #
 # $$y_j = \sum_i x_i \, W_{ij}$$
 #
-# This is a **linear layer**. NumPy writes it `x @ W`.
+# The small $i$ on the sum says to add one term for each $i$. This is a **linear layer**. NumPy
+# writes it `x @ W`.
 #
 # > **Predict.** The first output is the 1 that we just worked out. The other two columns are
 # > (0, 2) and (1, 1). What are the other two outputs?
@@ -75,8 +76,8 @@ assert np.isclose(slope, 3 * 12)
 #
 # In our short names, `da = db * 3`. Look at what the step $b = 3 a$ had to know: its own slope,
 # 3, and the gradient `db` that was handed to it. It did not need to know what came after it. So
-# we can work out each op's backward pass alone, always from the same question: *given `dy`,
-# what are the gradients of my inputs?*
+# we can work out each op's backward pass alone, always from the same question: given `dy`, what
+# are the gradients of my inputs?
 
 # %% [markdown]
 # ## The gradient of the weights

@@ -213,7 +213,7 @@ axes.set(title="dlogits: nothing for the prompt, red for each target", xlabel="t
 show(figure, "mask")
 
 # %% [markdown]
-# The mask does not hide the prompt from the model. It only says which *predictions* are marked.
+# The mask does not hide the prompt from the model. It only says which *predictions* are scored.
 
 # %% [markdown]
 # ## The package's op
@@ -268,12 +268,13 @@ assert history[0] > 2.7 and 2.0 < np.mean(history[-50:]) < 2.3
 #
 # - Softmax turns logits into probabilities, and the loss is minus the log of the target's.
 # - The gradient is the probabilities minus the one-hot target.
-# - The mask marks only the predictions that can be learned.
+# - The mask keeps only the predictions that can be learned.
 #
 # In PyTorch: `torch.nn.functional.cross_entropy(logits, targets)`, with the masked targets set
 # to its `ignore_index`, -100.
 #
-# A trained model is right, so its gradients are tiny. `--fresh` audits an untrained one:
+# A trained model is right, so its gradients are tiny. With `--fresh`, the audit below shows an
+# untrained one.
 #
 #     tinyarith practice check my-ops cross_entropy
 #     tinyarith audit "123*45" --op loss --fresh

@@ -72,7 +72,7 @@ assert np.allclose(softmax(scores), np.array([20, 1, 1]) / 22, atol=1e-3)
 #
 # Let the `7` look for a sign, the `+` look for nothing in particular, and the `=` for a digit.
 #
-# > **Predict.** In training, the first position is marked on predicting the second token. Look
+# > **Predict.** In training, the first position is scored on predicting the second token. Look
 # > at its row below. How could it cheat?
 
 # %%
@@ -87,7 +87,7 @@ assert open_probs[0, 1:].sum() > 0.9
 #
 # So a position may look only at itself and at what came before. We set the scores of later
 # positions to $-\infty$, because $e^{-\infty}$ is exactly 0. This is the **causal mask**. (It
-# is not the mask of lesson 5, which chose the predictions to mark.)
+# is not the mask of lesson 5, which chose the predictions that count.)
 #
 # > **Predict.** What will the three rows be now?
 

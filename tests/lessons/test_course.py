@@ -84,9 +84,8 @@ def test_one_runs_as_a_notebook(tmp_path, monkeypatch):
 def test_the_cuda_lesson_launches_both_kernels_on_an_emulated_card(tmp_path, monkeypatch, capsys):
     spelled_out = 'extern "C" __global__ void'
     # The emulator finds kernels by the package's macro, which the lesson does without.
-    compiler = Compiler(
-        tmp_path, edits={f"{spelled_out} gelu_kernel": f"#define KERNEL {spelled_out}\nKERNEL gelu_kernel"}
-    )
+    with_macro = f"#define KERNEL {spelled_out}\nKERNEL gelu_kernel"
+    compiler = Compiler(tmp_path, edits={f"{spelled_out} gelu_kernel": with_macro, "tanhf": "__builtin_tanhf"})
     install(Card(compile=compiler), monkeypatch)
     monkeypatch.chdir(tmp_path)
     with np.printoptions():
