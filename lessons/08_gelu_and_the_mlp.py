@@ -153,6 +153,8 @@ show(figure, "gelu")
 
 # %% [markdown]
 # ## The package's op
+#
+# It saves `x` and the gate, which is all that the slope needs.
 
 # %%
 from tinyarith.ops import gelu as their_gelu

@@ -38,8 +38,8 @@ assert np.allclose(even @ v, [2, 1])
 # ## Queries and keys
 #
 # Give each position two more vectors. Its **query** says what it is looking for, and its
-# **key** says what it has. The dot product of a query and a key is large when they point the
-# same way, so it makes a good **score** for how well they match.
+# **key** says what it has. The dot product of a query and a key is large when both are large in
+# the same columns, so it makes a good **score** for how well they match.
 #
 # Say that the two columns mean "digit" and "sign". The `7` has the key (1, 0), and both signs
 # have (0, 1). The `=` is looking for a digit, so its query is (3, 0). And we already know how
@@ -72,8 +72,8 @@ assert np.allclose(softmax(scores), np.array([20, 1, 1]) / 22, atol=1e-3)
 #
 # Let the `7` look for a sign, the `+` look for nothing in particular, and the `=` for a digit.
 #
-# > **Predict.** In training, the first position is scored on predicting the second token. Look
-# > at its row below. How could it cheat?
+# > **Predict.** In training, the first position is scored on predicting the second token. Where
+# > will its attention go, and why is that cheating?
 
 # %%
 q = np.array([[0.0, 3.0], [0.0, 0.0], [3.0, 0.0]])

@@ -88,13 +88,14 @@ print("The package agrees, forward and backward.")
 #
 # We could use a fixed pattern instead. A clock tells any time with a few hands that turn at
 # different speeds: the fast one separates nearby moments, and the slow one distant ones. The
-# tip of a hand is two numbers, the sine and cosine of its angle. So give each pair of columns
-# $i$ a hand, each slower than the last:
+# tip of a hand is two numbers, the sine and cosine of its angle. So give each pair of columns a
+# hand, each slower than the last. At position $t$, hand number $i$ stands at this angle, in
+# radians:
 #
 # $$\text{angle} = t \cdot 10000^{-2 i / C}$$
 #
 # These are **sinusoidal** positions. They are added to `x` as before, and there is nothing to
-# learn.
+# learn: the whole backward pass is `dx = dy`.
 #
 # > **Predict.** What is the pattern at position $t = 0$?
 
@@ -120,15 +121,19 @@ axes.set(xlabel="position", title="The sines of four hands, from fast to slow")
 show(figure, "waves")
 
 # %% [markdown]
+# Every hand starts at an angle of 0, so position 0 is 0, 1, 0, 1 and so on. Unlike a table, the
+# pattern goes on for ever, though a model may not know what to make of parts that it never met.
+
+# %% [markdown]
 # ## Cure 3: turn the queries and keys
 #
 # Often a position wants "the token four back from me", and not "token number 9". Can a score
 # depend on distance alone?
 #
-# Think of a pair of numbers as an arrow on paper. The dot product of two arrows depends only on
-# their lengths and on the angle *between* them. So turn each query and each key by an angle
-# that grows with its position. If both move five places along the line, both turn by the same
-# extra amount, and the score stays as it was.
+# Think of a pair of numbers as an arrow on paper. The dot product of two arrows is their two
+# lengths, times the cosine of the angle *between* them. So turn each query and each key by an
+# angle that grows with its position. If both move five places along the line, both turn by the
+# same extra amount, and the score stays as it was.
 #
 # To turn an arrow by $\theta$, note that (1, 0) goes to $(\cos \theta, \sin \theta)$ and (0, 1)
 # goes to $(-\sin \theta, \cos \theta)$. The arrow $(a, b)$ is $a$ of the first and $b$ of the
@@ -206,6 +211,9 @@ print("The package agrees, forward and backward.")
 _, saved = attention.forward(np.zeros((1, 3, 3 * C)), heads=1, slopes=(np.log(2),), first=0)
 print(saved.probs[0, 0, -1])
 assert np.allclose(saved.probs[0, 0, -1], np.array([1, 2, 4]) / 7)
+
+# %% [markdown]
+# They are 1/7, 2/7 and 4/7: each is half of the next, and they add up to 1.
 
 # %% [markdown]
 # ## Which is best?

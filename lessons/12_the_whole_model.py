@@ -238,7 +238,8 @@ assert sizes[:11].all() and sizes[11] == 0
 #
 # `tinyarith/model/block.py` and `transformer.py` are these two functions, with the other
 # position schemes added. They take a *table* of ops, so that the same model can run on faster
-# ops, on a GPU or on yours. `REFERENCE` holds the readable ones that we have met.
+# ops, on a graphics card, or on the ops that you write. `REFERENCE` holds the readable ones
+# that we have met.
 
 # %%
 from tinyarith.model import transformer

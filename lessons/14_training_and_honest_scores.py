@@ -113,9 +113,9 @@ show(figure, "loss")
 
 # %% [markdown]
 # At first they fall together, while the model learns things that are true of all products. Then
-# they part. It meets each training problem about 90 times, and learns those by heart. This is
-# **overfitting**. The held-out loss even climbs, as the model grows sure of answers that are
-# wrong.
+# they part. The model meets each training problem about 90 times, and learns those by heart.
+# This is **overfitting**. The held-out loss even climbs, as the model grows sure of answers
+# that are wrong.
 
 # %% [markdown]
 # ## Score 1: the training problems

@@ -45,8 +45,8 @@ axes.set_title("Similarity of digits (diagonal left out)")
 show(figure, "digits")
 
 # %% [markdown]
-# On the whole, its neighbours. Digits that are close behave alike in sums and products, so
-# their gradients pulled them together. The model has found a rough number line.
+# On the whole, its neighbours. The model has found a rough number line. A likely reason is that
+# close digits often behave alike, in carries and comparisons, and so get similar gradients.
 
 # %% [markdown]
 # ## Where it looks

@@ -86,8 +86,8 @@ extern "C" __global__ void gelu_kernel(float* y, const float* x, int count) {
 # %% [markdown]
 # ## Why write a kernel at all?
 #
-# The library CuPy offers NumPy's functions on a GPU, and the package's readable ops run on it
-# unchanged. So why go to this trouble?
+# The library CuPy offers NumPy's functions on a GPU, and the package's readable ops are written
+# to run on it unchanged. So why go to this trouble?
 #
 # Because a GPU computes far faster than it can fetch numbers from its memory. For a light op
 # like GELU, the time is nearly all fetching and storing. And array code launches one kernel for
@@ -148,8 +148,8 @@ assert total in numbers and total != 36
 # Taking turns would be right, but slow. Better to add in pairs. A GPU runs its threads in teams
 # of 32, called **warps**, whose members (**lanes**) can read each other's numbers directly. In
 # each round, every lane adds the number of a partner, and the distance to the partner halves.
-# In Python and in C, `lane ^ gap` flips one binary digit of the lane's number, which pairs 0
-# with 4, 1 with 5 and so on.
+# In Python and in C, `lane ^ gap` flips one binary digit of the lane's number, so a gap of 4
+# pairs 0 with 4, 1 with 5 and so on.
 #
 # > **Predict.** How many rounds do 8 lanes need? And 32?
 
@@ -197,7 +197,7 @@ print("The package agrees.")
 # %% [markdown]
 # ## Fewer digits
 #
-# If the time goes on moving numbers, then smaller numbers are quicker. **bf16** is the first
+# If the time goes on moving numbers, then shorter numbers are quicker. **bf16** is the first
 # half of a float32: it has the same range, but only two or three decimal digits.
 #
 # > **Predict.** A weight of 1 gets a hundred updates of 0.001 each. Where does it end up, if it

@@ -91,7 +91,7 @@ for name, loss in (("knowing nothing", np.log(V)), ("counting characters", by_co
 # %% [markdown]
 # ## The same model, the same loop
 #
-# This is the training loop of lesson 14. Only the batch has changed.
+# This is the training loop of lesson 14. Only the batch and a few settings have changed.
 #
 # > **Predict.** After training, among how many characters will the model be hesitating?
 
