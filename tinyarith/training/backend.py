@@ -11,6 +11,7 @@ from tinyarith.training.trainer import OURS, Optimizer, Tensors, Trainer
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+FEWEST_ROWS = 128  # decoded together: with fewer, a wide model spends its time fetching weights
 
 
 class Backend:
@@ -52,7 +53,7 @@ class Backend:
 
     def decode_rows(self, config: ModelConfig) -> int:
         long_lines = max(1, config.layers * config.max_length // 256)  # which fill the cache sooner
-        return max(1, self.decode_numbers // config.width // long_lines)
+        return max(1, max(FEWEST_ROWS, self.decode_numbers // config.width) // long_lines)
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Results in the order of the jobs, however they are shared out."""
