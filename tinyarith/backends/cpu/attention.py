@@ -23,14 +23,8 @@ def forward(qkv: Array, heads: int, slopes: Slopes, first: int) -> tuple[Array, 
     probs = _key_first_product(k, q, D**-0.5)
     if Q > 1 or slopes:
         by_sequence = probs.reshape(T, B, H * Q)
-        by_sequence += _bias(T, H, Q, slopes, qkv.dtype)
-    columns = probs.reshape(T, -1)
-    columns -= columns.max(0)
-    columns.clip(LOWEST, 0.0, out=columns)
-    np.exp(columns, out=columns)
-    columns += FLUSH
-    columns -= FLUSH
-    columns *= 1 / columns.sum(0)
+        by_sequence += bias(T, H, Q, slopes, qkv.dtype)
+    softmax_down(probs.reshape(T, -1))
     y = np.empty((B, Q, H, D), qkv.dtype)
     np.matmul(probs.transpose(1, 2, 3, 0), v, out=y.swapaxes(1, 2))
     return y.reshape(B, Q, H * D), Saved(q, k, v, probs)
@@ -53,6 +47,15 @@ def backward(dy: Array, saved: Saved) -> Array:
     return dqkv
 
 
+def softmax_down(columns: Array) -> None:
+    columns -= columns.max(0)
+    columns.clip(LOWEST, 0.0, out=columns)
+    np.exp(columns, out=columns)
+    columns += FLUSH
+    columns -= FLUSH
+    columns *= 1 / columns.sum(0)
+
+
 def _key_first_product(keys: Array, queries: Array, scale: float) -> Array:
     (B, H, Q, _), T = queries.shape, keys.shape[2]
     # BLAS is far quicker on small matrices when neither is transposed, which repays this copy.
@@ -63,6 +66,6 @@ def _key_first_product(keys: Array, queries: Array, scale: float) -> Array:
 
 
 @lru_cache(maxsize=64)
-def _bias(T: int, H: int, Q: int, slopes: Slopes, dtype: np.dtype) -> Array:
+def bias(T: int, H: int, Q: int, slopes: Slopes, dtype: np.dtype) -> Array:
     """What the readable mask adds to scores of zero, as (T, 1, H * Q)."""
     return mask(np.zeros((1, H, Q, T), dtype), slopes).transpose(3, 0, 1, 2).reshape(T, 1, H * Q).copy()

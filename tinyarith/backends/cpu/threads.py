@@ -21,11 +21,12 @@ def usable_cores() -> int:
 class Threads:
     def __init__(self, count: int) -> None:
         self.count = count
-        # Trouble is found from the values: some BLAS libraries raise false floating-point warnings.
-        self._pool = ThreadPoolExecutor(count, initializer=np.seterr, initargs=("ignore",))
+        self._pool = ThreadPoolExecutor(count)
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Results in order, with few jobs begun ahead, so that memory does not grow with their number."""
+        # Trouble is found from the values: some BLAS libraries raise false floating-point warnings.
+        work = np.errstate(all="ignore")(work)
         # One BLAS thread for each of ours: its own threads would compete with them and change the sums.
         with blas().limit(limits=1, user_api="blas"):
             if self.count == 1:
