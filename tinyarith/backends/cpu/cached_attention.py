@@ -26,7 +26,8 @@ def forward(qkv: Array, heads: int, slopes: Slopes, first: int) -> tuple[Array, 
         return attention.forward(qkv, heads, slopes, first)[0], None
     q, k, v = qkv.transpose(1, 2, 0).reshape(T, 3, heads, -1, B).swapaxes(0, 1)  # (T, H, D, B) each
     Q, D = T - first, q.shape[2]
-    probs = np.einsum("thdb,qhdb->thqb", k, q[first:] * D**-0.5, order="C")
+    probs = memory.empty((T, heads, Q, B), qkv.dtype)
+    np.einsum("thdb,qhdb->thqb", k, q[first:] * D**-0.5, out=probs)
     if Q > 1 or slopes:
         probs += attention.bias(T, heads, Q, slopes, qkv.dtype).reshape(T, heads, Q, 1)
     attention.softmax_down(probs.reshape(T, -1))
