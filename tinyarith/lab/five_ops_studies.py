@@ -10,6 +10,7 @@ from tinyarith.lab.study import FIVE_OPS, Results, Row, Study, Table
 Beats = partial(claims.Beats, published=False)
 BY_OPERATOR = [for_operator(op) for op in OPERATORS]
 PUBLISHED_WEIGHTS = (0.05, 0.10, 0.20, 0.30, 0.35)
+LONG_RUN = dict(batch_size=60, max_steps=6000)
 
 
 def by_operator(results: Results) -> Table:
@@ -28,13 +29,18 @@ TRACES = Study(
         Row("carry, no carries", format="carry-bare"),
         Row("carry, most significant first", format="carry-msd"),
         Row("worked"),
+        Row("carry, long run", format="carry", small=LONG_RUN),
+        Row("worked, long run", small=LONG_RUN),
     ],
     FIVE_OPS,
     claims=[
-        Beats("Does writing out every step help?", "worked", "carry"),
+        Beats("Does writing out every step help in a short run?", "worked", "carry"),
+        Beats("Does it help in a long one?", "worked, long run", "carry, long run"),
         Beats("Do the carry digits help?", "carry", "carry, no carries"),
         Beats("Does starting from the units help?", "carry", "carry, most significant first"),
     ],
+    method="At the small scale a short run stops while every model is still learning, here and in the four "
+    "studies below, so it shows what is learned soonest. A long run sees six times the examples.",
     also_measure=BY_OPERATOR,
     table=by_operator,
 )
