@@ -118,13 +118,29 @@ def tokenizer_counts(results: Results) -> Table:
     return table
 
 
+def hardest_remainders(results: Results) -> Table:
+    table = [["format", "by", "most often wrong", "least often wrong"]]
+    for label in results.records:
+        for view, shares in _percent_wrong(results, label).items():
+            ends = (max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__))
+            table.append([label, view, *(f"{kind}, at {shares[kind]:.0f}%" for kind in ends)])
+    return table
+
+
+def _percent_wrong(results: Results, label: str) -> dict[str, dict[str, float]]:
+    """For each way to sort the remainders, and each kind, over all seeds."""
+    seeds, found = results.measured(label, measures.MODULO_ERRORS), {}
+    for view in seeds[0] if seeds else ():
+        wrong, total = np.sum([list(seed[view].values()) for seed in seeds], 0).T
+        found[view] = dict(zip(seeds[0][view], 100 * wrong / np.maximum(total, 1), strict=True))
+    return found
+
+
 def modulo_errors(figure: Any, results: Results) -> None:
     panels = figure.subplots(1, 3, sharey=True)
     for label, marker in zip(results.records, "os", strict=True):
-        seeds = results.measured(label, measures.MODULO_ERRORS)
-        for axes, view in zip(panels, seeds[0] if seeds else (), strict=False):
-            wrong, total = np.sum([list(seed[view].values()) for seed in seeds], 0).T
-            axes.plot(list(seeds[0][view]), 100 * wrong / np.maximum(total, 1), marker=marker, label=label)
+        for axes, (view, shares) in zip(panels, _percent_wrong(results, label).items(), strict=False):
+            axes.plot(list(shares), list(shares.values()), marker=marker, label=label)
             axes.set(xlabel=view, ylim=(0, 103))
             axes.tick_params(axis="x", labelsize=7)
     panels[0].set_ylabel("% wrong, all seeds")

@@ -63,6 +63,7 @@ MODULO = Study(
     method="The dots cover all held-out a % b. The lower figure covers only a >= b, since otherwise the answer is a.",
     also_measure=[measures.MODULO_ERRORS],
     figure=figures.modulo_errors,
+    table=figures.hardest_remainders,
 )
 
 SCALE = Study(
