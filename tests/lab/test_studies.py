@@ -92,14 +92,16 @@ def test_the_large_scale_is_declared_and_takes_steps():
         (claims.Beats("", "high", "low"), "Agrees"),
         (claims.Beats("", "low", "high"), "Differs"),
         (claims.Beats("", "high", "wide"), "Cannot tell"),
-        (claims.Ties("", "high", "wide"), "Agrees"),
+        (claims.Ties("", "high", "near"), "Agrees"),
+        (claims.Ties("", "high", "wide"), "Cannot tell"),
+        (claims.Ties("", "high", "low"), "Differs"),
         (claims.Ties("", "zero", "zero"), "Cannot tell"),
         (claims.Within("", "wide", low=50), "Cannot tell"),
         (claims.Within("", "low", low=50), "Differs"),
     ],
 )
 def test_verdicts(claim, verdict):
-    values = {"high": [0.8, 0.9], "low": [0.1, 0.2], "wide": [0.1, 0.85], "zero": [0, 0.01]}
+    values = {"high": [0.8, 0.9], "low": [0.1, 0.2], "wide": [0.1, 0.85], "near": [0.7, 0.85], "zero": [0, 0.01]}
     assert claims.sentence(claim, values).startswith(verdict)
 
 

@@ -9,6 +9,7 @@ Values = dict[str, list[float]]  # by row label, a fraction for each seed
 
 AGREES, DIFFERS, UNCLEAR = "Agrees", "Differs", "Cannot tell"
 FLOOR = 0.02  # below this a model has not learned the task, and a gap means little
+NEAR = 0.1  # medians further apart than this are no tie, however wide the ranges
 
 
 class Claim(Protocol):
@@ -60,7 +61,11 @@ class Ties:
         first, second = values[self.first], values[self.second]
         if max(first + second) < FLOOR:
             return UNCLEAR, "This model learns neither."
-        return (AGREES, "The ranges overlap.") if overlap(first, second) else (DIFFERS, "")
+        if not overlap(first, second):
+            return DIFFERS, ""
+        if abs(statistics.median(first) - statistics.median(second)) > NEAR:
+            return UNCLEAR, "The medians are far apart, but the ranges overlap."
+        return AGREES, "The ranges overlap."
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,16 @@ from tinyarith.lab.measures import in_script, on_widths, probe, with_digit
 from tinyarith.lab.study import Published, Row, Settings, Study
 from tinyarith.model.config import POSITION_SCHEMES as SCHEMES
 
-TWO = dict(digits="2x2", format="direct", pool=6000)
+# Short lines are cheap, so these runs are long enough to fit the pool, which is when a leak can show.
+TWO_SMALL: Settings = dict(batch_size=64, max_steps=4000, learning_rate=3e-3, eval_every=500)
+TWO = dict(digits="2x2", format="direct", pool=6000, small=TWO_SMALL)
 LEAKY = TWO | dict(split="ordered")
 FIVE = dict(digits="5x5", pool=200_000)
 FIVE_SMALL: Settings = dict(
     positions="learned+rope", batch_size=12, max_steps=6000, learning_rate=3e-3, eval_every=1000, eval_samples=100
 )
 # A small model learns no 3x3 without a scratchpad, and no scheme could show its worth there.
-NO_SCRATCHPAD: dict[str, Settings] = dict(small=dict(digits="2x2", pool=6000), large=dict(digits="3x3"))
+NO_SCRATCHPAD: dict[str, Settings] = dict(small=TWO_SMALL | dict(digits="2x2", pool=6000), large=dict(digits="3x3"))
 SCRATCHPAD: dict[str, Settings] = dict(small=dict(digits="3x3"), large=dict(digits="4x4"))
 
 
@@ -113,12 +115,14 @@ WIDTHS = Study(
     "narrow widths have few held-out problems, so the wide ones make up most of the score.",
 )
 
+# A probe says little of a model that has not learned its task, and few small ones learn 3x3.
+_PROBED: dict[str, Settings] = SCRATCHPAD | dict(small=dict(digits="2x2", pool=6000, learning_rate=3e-3))
 _PROBES = {"as trained": probe(), "shifted by 1": probe(shift=1), "one extra token": probe(extra_tokens=1)}
 SHIFT = Study(
     "shift",
     "What happens when the same problem stands somewhere else?",
     [
-        row(f"{scheme}, {name}", SCRATCHPAD, positions=scheme, measure=measure)
+        row(f"{scheme}, {name}", _PROBED, positions=scheme, measure=measure)
         for scheme in SCHEMES
         for name, measure in _PROBES.items()
     ],
@@ -129,7 +133,7 @@ SHIFT = Study(
         Beats("one extra start token breaks even RoPE.", "rope, as trained", "rope, one extra token"),
         Ties("place mostly survives the extra token.", "place, as trained", "place, one extra token"),
     ],
-    method="These are the partials runs of the positions study. The published probes were on models with no "
+    method="Partials: 2x2 at the small scale, 4x4 at the large. The published probes were on models with no "
     "scratchpad, where one extra token took RoPE from 21% to 1.8% and place from 18% to 14%.",
 )
 
