@@ -92,6 +92,7 @@ def test_the_large_scale_is_declared_and_takes_steps():
         (claims.Beats("", "high", "low"), "Agrees"),
         (claims.Beats("", "low", "high"), "Differs"),
         (claims.Beats("", "high", "wide"), "Cannot tell"),
+        (claims.Beats("", "a hair more", "half"), "Cannot tell"),
         (claims.Ties("", "high", "near"), "Agrees"),
         (claims.Ties("", "high", "wide"), "Cannot tell"),
         (claims.Ties("", "high", "low"), "Differs"),
@@ -102,6 +103,7 @@ def test_the_large_scale_is_declared_and_takes_steps():
 )
 def test_verdicts(claim, verdict):
     values = {"high": [0.8, 0.9], "low": [0.1, 0.2], "wide": [0.1, 0.85], "near": [0.7, 0.85], "zero": [0, 0.01]}
+    values |= {"half": [0.5, 0.501], "a hair more": [0.502, 0.51]}
     assert claims.sentence(claim, values).startswith(verdict)
 
 

@@ -9,6 +9,7 @@ Values = dict[str, list[float]]  # by row label, a fraction for each seed
 
 AGREES, DIFFERS, UNCLEAR = "Agrees", "Differs", "Cannot tell"
 FLOOR = 0.02  # below this a model has not learned the task, and a gap means little
+SLIGHT = 0.02  # medians closer than this are no win: another sample of problems could swap them
 NEAR = 0.1  # medians further apart than this are no tie, however wide the ranges
 
 
@@ -43,6 +44,8 @@ class Beats:
             return UNCLEAR, "This model learns neither."
         if overlap(winner, loser):
             return UNCLEAR, "The ranges overlap, which is noise."
+        if gap(winner, loser) < SLIGHT:
+            return UNCLEAR, "The gap is too slight to trust."
         return AGREES if min(winner) > max(loser) else DIFFERS, ""
 
 
@@ -63,7 +66,7 @@ class Ties:
             return UNCLEAR, "This model learns neither."
         if not overlap(first, second):
             return DIFFERS, ""
-        if abs(statistics.median(first) - statistics.median(second)) > NEAR:
+        if gap(first, second) > NEAR:
             return UNCLEAR, "The medians are far apart, but the ranges overlap."
         return AGREES, "The ranges overlap."
 
@@ -89,6 +92,10 @@ class Within:
 
 def overlap(first: list[float], second: list[float]) -> bool:
     return min(first) <= max(second) and min(second) <= max(first)
+
+
+def gap(first: list[float], second: list[float]) -> float:
+    return abs(statistics.median(first) - statistics.median(second))
 
 
 def summary(values: list[float]) -> str:

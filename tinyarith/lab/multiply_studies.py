@@ -90,8 +90,9 @@ POSITIONS = Study(
         Beats("with a scratchpad, RoPE is the most reliable scheme.", "partials, rope", "partials, learned"),
         Beats("with a scratchpad, ALiBi comes second.", "partials, alibi", "partials, learned"),
     ],
-    method="Published, on the large model: 3x3 for direct and reversed, and 4x4 for partials. The small scale "
-    "takes one digit off each, so a difference from the published order may come from the scale.",
+    method="Published, on the large model: direct 3x3 scores 9% to 43% with learned, RoPE or place, and 1% to 10% "
+    "with the rest. Of three seeds, RoPE solves 4x4 partials in all, ALiBi in two and sinusoidal in one. The small "
+    "scale takes one digit off each, so a difference from the published order may come from the scale.",
     figure=figures.learning_curves,
     table=figures.take_off_steps,
 )
