@@ -12,6 +12,8 @@ import numpy as np
 
 from tinyarith.__main__ import main
 from tinyarith.backends.cpu.table import FAST
+from tinyarith.model.config import ModelConfig
+from tinyarith.model.weights import shapes
 from tinyarith.ops.table import REFERENCE
 from tinyarith.training.checkpoint import Checkpoint
 from tinyarith.training.presets import make_recipe
@@ -58,6 +60,11 @@ def tiny_recipe(**settings):
 def untrained(**settings):
     recipe = tiny_recipe(**settings)
     return Checkpoint(recipe, first_weights(recipe))
+
+
+def random_model(positions, scale=0.5):
+    config, rng = ModelConfig(7, 12, 2, 8, 2, positions, places=4), np.random.default_rng(0)
+    return config, {name: scale * rng.standard_normal(shape) for name, shape in shapes(config).items()}
 
 
 def same_bits(first, second):

@@ -1,23 +1,18 @@
 import numpy as np
 import pytest
 
-from tests.support import TABLES, assert_is_gradient
+from tests.support import TABLES, assert_is_gradient, random_model
 from tinyarith.model import transformer
 from tinyarith.model.block import Span
-from tinyarith.model.config import POSITION_SCHEMES, ModelConfig
+from tinyarith.model.config import POSITION_SCHEMES
 from tinyarith.model.decoding import decode
-from tinyarith.model.weights import count_parameters, shapes
+from tinyarith.model.weights import count_parameters
 from tinyarith.training.presets import make_recipe
 
 pytestmark = pytest.mark.parametrize("ops", TABLES.values(), ids=TABLES)
 every_scheme = pytest.mark.parametrize("positions", [*POSITION_SCHEMES, "learned+rope+alibi"])
 TOKENS = np.array([[1, 1, 4, 0, 6, 2, 1], [3, 5, 5, 1, 0, 6, 2]])
 PLACES = np.array([[0, 2, 1, 0, 1, 2, 3], [0, 1, 0, 1, 0, 1, 2]])
-
-
-def random_model(positions, scale=0.5):
-    config, rng = ModelConfig(7, 12, 2, 8, 2, positions, places=4), np.random.default_rng(0)
-    return config, {name: scale * rng.standard_normal(shape) for name, shape in shapes(config).items()}
 
 
 def logits(ops, model, tokens=TOKENS, span=transformer.WHOLE):

@@ -7,6 +7,7 @@ side by side in memory, one pass of `einsum` makes them for all rows together.
 import numpy as np
 
 from tinyarith.backends.cpu import attention, memory
+from tinyarith.ops import kv_cache
 from tinyarith.ops.arrays import Array
 from tinyarith.ops.attention import Slopes
 
@@ -16,7 +17,7 @@ FEWEST_ROWS = 16  # with fewer, the stretches are too short to gain
 def new_cache(weight: Array, rows: int, length: int) -> Array:
     """Its shape is (B, T, 3C) either way, as the readable cache's is."""
     if rows < FEWEST_ROWS:
-        return memory.empty((rows, length, weight.shape[1]), weight.dtype)
+        return kv_cache.new(weight, rows, length)
     return memory.empty((length, weight.shape[1], rows), weight.dtype).transpose(2, 0, 1)
 
 
