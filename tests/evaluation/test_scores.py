@@ -7,7 +7,8 @@ from tinyarith.backends.base import Backend
 from tinyarith.data import splits
 from tinyarith.evaluation.exhaustive import check_every_problem, draw_error_maps
 from tinyarith.evaluation.model import Model
-from tinyarith.evaluation.scoring import percent
+from tinyarith.evaluation.scoring import Predictor, percent
+from tinyarith.evaluation.verification import verified_answers
 from tinyarith.storage.checkpoint import shipped_models
 
 ROWS = np.arange(0, splits.PROBLEM_COUNT, 9973)
@@ -35,6 +36,34 @@ def test_the_check_of_every_problem_splits_its_count_and_finds_a_margin():
     assert report.held_out.total == model.task.is_held_out(splits.problems_at(ROWS)).sum() > 0
     assert report.held_out.total + report.training_side.total == len(ROWS)
     assert 0 < report.smallest_margin < 30
+
+
+def _slightly_spoiled():
+    model = tinyarith.load("quick")
+    model.weights["head"] += 0.12 * np.random.default_rng(0).standard_normal(model.weights["head"].shape, np.float32)
+    return model
+
+
+@pytest.mark.parametrize("make", [_slightly_spoiled, lambda: Model(untrained(format="carry"), Backend())])
+def test_verifying_gives_what_decoding_does(make):
+    model, told = make(), []
+    problems = splits.problems_at((ROWS[::20, None] + np.arange(14)).ravel())  # neighbours share their openings
+    decoded, verified = model.predictor.answer(problems), verified_answers(model.predictor, problems, told.append)
+    assert not decoded.right(problems).all() and sum(told) == len(problems)
+    for part in ("tokens", "values", "readable"):
+        assert np.array_equal(getattr(verified, part), getattr(decoded, part))
+    np.testing.assert_allclose(verified.margins, decoded.margins, atol=1e-3)
+
+
+def test_only_workings_that_depart_are_decoded(monkeypatch):
+    model, asked = _slightly_spoiled(), []
+    problems = splits.problems_at((ROWS[::20, None] + np.arange(14)).ravel())
+    written, texts = model.predictor.answer(problems).tokens, model.task.format.encode(problems)
+    departs = ((written != texts.tokens[:, 8:]) & texts.in_loss[:, 8:]).any(1)
+    decode = Predictor.answer
+    monkeypatch.setattr(Predictor, "answer", lambda self, some, *rest: asked.append(some) or decode(self, some, *rest))
+    check_every_problem(model, rows=splits.rows_of(problems))
+    assert 0 < departs.sum() < len(problems) and [list(some) for some in asked] == [list(problems[departs])]
 
 
 def test_wrong_answers_are_listed_and_mapped(tmp_path):

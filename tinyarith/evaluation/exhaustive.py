@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ from tinyarith.errors import InputError
 from tinyarith.evaluation.model import Model
 from tinyarith.evaluation.report import Report
 from tinyarith.evaluation.scoring import Answers, Score
+from tinyarith.evaluation.verification import can_verify, verified_answers
 from tinyarith.pictures import new_figure, save_figure
 from tinyarith.progress import progress_bar
 
 CHUNK = 2**16
+WORTH_VERIFYING = 0.6  # right in the last chunk. With fewer, too many would be verified and then decoded as well
 _MAP_SHAPE = (len(OPERATORS), splits.OPERAND_LIMIT, splits.OPERAND_LIMIT)
 
 
@@ -45,12 +48,14 @@ def check_every_problem(model: Model, progress: bool = False, rows: Ints | None 
     if model.sampling:
         raise InputError("the check of every problem is for greedy decoding, and this model samples")
     rows = np.arange(splits.PROBLEM_COUNT, dtype=np.int32) if rows is None else rows
-    report = FullReport()
+    report, decode = FullReport(), model.predictor.answer
+    answer = verify = partial(verified_answers, model.predictor) if can_verify(model) else decode
     with progress_bar(len(rows), "every problem", "problem", progress, unit_scale=True) as bar:
         for start in range(0, len(rows), CHUNK):
             problems = splits.problems_at(rows[start : start + CHUNK])
-            answers = model.predictor.answer(problems, bar.update)
+            answers = answer(problems, bar.update)
             right, held_out = report.add(problems, answers), model.task.is_held_out(problems)
+            answer = verify if right.mean() >= WORTH_VERIFYING else decode
             report.held_out.add(problems.op[held_out], right[held_out])
             report.training_side.add(problems.op[~held_out], right[~held_out])
             report.errors[problems.op, problems.a, problems.b] = ~right

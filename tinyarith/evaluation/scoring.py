@@ -35,6 +35,16 @@ class Answers(NamedTuple):
     readable: Mask  # (N,)
     tallies: Sequence[Tally] = ()  # (N,), if these answers won a vote
 
+    @classmethod
+    def blank(cls, count: int, jobs: list[Prompts], answer_type: type) -> "Answers":
+        shape = (count, max((job.steps for job in jobs), default=0))
+        tokens, margins = np.full(shape, -1, np.int16), np.full(shape, np.inf, np.float32)
+        return cls(tokens, margins, np.zeros(count, answer_type), np.zeros(count, bool))
+
+    def put(self, rows: Array, tokens: Array, margins: Array, values: Array, readable: Mask) -> None:
+        self.tokens[rows, : tokens.shape[1]], self.margins[rows, : tokens.shape[1]] = tokens, margins
+        self.values[rows], self.readable[rows] = values, readable
+
     def value(self, row: int) -> Any:
         """A whole number, or a text task's completion. None if it cannot be read."""
         return self.values.item(row) if self.readable[row] else None
@@ -118,21 +128,13 @@ class Predictor:
         jobs = [
             part
             for group in format.prompts(problems)
-            for part in _in_parts(self._probed(group), self._rows_at_once(group))
+            for part in in_parts(self._probed(group), self._rows_at_once(group))
         ]
-        shape = (count, max((job.steps for job in jobs), default=0))
-        answers = Answers(
-            np.full(shape, -1, np.int16),
-            np.full(shape, np.inf, np.float32),
-            np.zeros(count, format.answer_type),
-            np.zeros(count, bool),
-        )
+        answers = Answers.blank(count, jobs, format.answer_type)
         for job, (tokens, margins) in zip(jobs, self._decode_all(jobs), strict=True):
-            rows = job.rows
-            answers.tokens[rows, : job.steps], answers.margins[rows, : job.steps] = tokens, margins
-            answers.values[rows], answers.readable[rows] = format.read_tokens(problems.op[rows], tokens)
+            answers.put(job.rows, tokens, margins, *format.read_tokens(problems.op[job.rows], tokens))
             if on_progress:
-                on_progress(len(rows))
+                on_progress(len(job.rows))
         return answers
 
     def text(self, answers: Answers, row: int) -> str:
@@ -201,7 +203,7 @@ class Predictor:
         return Prompts(rows, tokens, steps, None if places is None else np.pad(places, in_front))
 
 
-def _in_parts(group: Prompts, size: int) -> list[Prompts]:
+def in_parts(group: Prompts, size: int) -> list[Prompts]:
     parts = [slice(start, start + size) for start in range(0, len(group.rows), size)]
     rows, tokens, steps, places = group
     return [Prompts(rows[p], tokens[p], steps, None if places is None else places[p]) for p in parts]
