@@ -1,4 +1,6 @@
 from contextlib import closing
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,11 +9,15 @@ import tinyarith
 from tests.support import NEW_BLOCK, same_bits, tiny_recipe
 from tinyarith.backends.base import Backend
 from tinyarith.backends.cpu.backend import CpuBackend
+from tinyarith.backends.cpu.workers import Workers
+from tinyarith.backends.flat import FlatLayout
 from tinyarith.data import micro_batches
 from tinyarith.data.replay import HardProblems
 from tinyarith.data.sampler import draw_batch
 from tinyarith.introspection.compare import relative_error
+from tinyarith.ops.table import REFERENCE
 from tinyarith.training.state import TrainState, first_weights
+from tinyarith.training.step import accumulate, loss_and_gradients
 
 
 def after_steps(backend, recipe, micro_batch_tokens=1024, before_each=lambda trainer: None):
@@ -74,6 +80,18 @@ def test_threads_and_worker_processes_change_no_bit():
     assert same_bits(alone, after_steps(CpuBackend(5), recipe, 64)[1].weights)
     assert same_bits(alone, after_steps(CpuBackend(2, processes=True), recipe, 64, wait_for_workers)[1].weights)
     assert joined == [0, 0, 1]
+
+
+def test_a_process_takes_over_what_a_slow_one_has_not_begun():
+    recipe = tiny_recipe(batch_size=40)
+    parts = [part.micro_batch for part in micro_batches.split(draw_batch(recipe, HardProblems(), 1)[1], 256)]
+    workers, sent = Workers(2, FlatLayout(recipe)), []
+    gradients = partial(loss_and_gradients, REFERENCE, recipe.model_config)
+    # This worker wakes only when it is waited for.
+    workers.ready = [SimpleNamespace(send=sent.append, recv=lambda: workers.shared.compute(None, sent[-1]))]
+    for _ in range(2):
+        _, total = workers.accumulate(gradients, first_weights(recipe), parts)
+    assert len(sent) == 2 and same_bits(total, accumulate(gradients, first_weights(recipe), parts)[1])
 
 
 def test_micro_batches_cover_the_batch_and_stay_small():

@@ -2,6 +2,9 @@
 
 Weights and gradients lie in shared memory. Only tokens and losses go through the pipes. Each micro-batch has
 a gradient slot of its own, and slots are summed in order, so the result is that of one thread to the last bit.
+
+A process that has done its own micro-batches takes over any that another has not begun, so a core that is shared with
+other programs holds the step up less.
 """
 
 import ctypes
@@ -24,13 +27,14 @@ from tinyarith.training.step import Gradients
 
 SLOTS_EACH = 4
 OVERHEAD = 100  # Python's time for one micro-batch, in tokens that take as long
-Assignment = dict[int, MicroBatch]  # one process's micro-batches, by slot
+Assignment = dict[int, MicroBatch]  # by slot, in the order in which one process should try them
 
 
 class SharedBuffers:
-    """What one process sees of the shared memory: the weights, then the slots."""
+    """What one process sees of the shared memory: the weights, the slots, and which slots have been begun."""
 
-    def __init__(self, block: Any, layout: FlatLayout) -> None:
+    def __init__(self, block: Any, begun: Any, layout: FlatLayout) -> None:
+        self.begun = np.frombuffer(begun, bool)
         skip = -ctypes.addressof(block) % memory.CACHE_LINE
         count = (len(block) - memory.CACHE_LINE) // 4
         rows = np.frombuffer(block, np.float32, count, skip).reshape(-1, layout.size)
@@ -40,15 +44,17 @@ class SharedBuffers:
     def compute(self, gradients: Gradients, assignment: Assignment) -> dict[int, Losses]:
         losses = {}
         for slot, micro_batch in assignment.items():
-            losses[slot], grads = gradients(self.weights, micro_batch)
-            _copy(grads, self.slots[slot])
+            if not self.begun[slot]:
+                self.begun[slot] = True  # with no lock: two processes that begin one slot write the same bits
+                losses[slot], grads = gradients(self.weights, micro_batch)
+                _copy(grads, self.slots[slot])
         return losses
 
 
-def serve(pipe: Any, gradients: Gradients, block: Any, layout: FlatLayout) -> None:
+def serve(pipe: Any, gradients: Gradients, block: Any, begun: Any, layout: FlatLayout) -> None:
     leave_stopping_to_parent()  # it finishes its step, then closes the pipe
     memory.keep_freed_memory()
-    shared = SharedBuffers(block, layout)
+    shared = SharedBuffers(block, begun, layout)
     with one_blas_thread(), np.errstate(all="ignore"), suppress(EOFError, OSError):
         pipe.send("ready")
         while True:
@@ -61,7 +67,8 @@ class Workers:
     def __init__(self, count: int, layout: FlatLayout) -> None:
         self.count, self.layout, self.context = count, layout, multiprocessing.get_context("spawn")
         self.block = self.context.RawArray("b", 4 * layout.size * (1 + SLOTS_EACH * count) + memory.CACHE_LINE)
-        self.shared = SharedBuffers(self.block, layout)
+        self.begun = self.context.RawArray("b", SLOTS_EACH * count)
+        self.shared = SharedBuffers(self.block, self.begun, layout)
         self.flat_total = memory.like(self.shared.flat_slots[0])
         self.total = layout.views(self.flat_total)
         self.starting: list[Any] = []
@@ -98,12 +105,13 @@ class Workers:
             pipe.close()
 
     def _fill_slots(self, gradients: Gradients, micro_batches: list[MicroBatch]) -> dict[int, Losses]:
-        mine, *theirs = _assign(micro_batches, 1 + len(self.ready))
-        busy = [(pipe, assignment) for pipe, assignment in zip(self.ready, theirs, strict=True) if assignment]
-        for pipe, assignment in busy:
+        busy = self.ready[: len(micro_batches) - 1]
+        mine, *theirs = _assign(micro_batches, 1 + len(busy))
+        self.shared.begun[:] = False
+        for pipe, assignment in zip(busy, theirs, strict=True):
             pipe.send(assignment)
         losses = self.shared.compute(gradients, mine)
-        for pipe, _ in busy:
+        for pipe in busy:
             losses |= pipe.recv()
         return losses
 
@@ -111,7 +119,7 @@ class Workers:
         """Nobody waits for a worker to start. It joins at the first step for which it is ready."""
         while len(self.starting) + len(self.ready) < wanted:
             ours, theirs = self.context.Pipe()
-            self.context.Process(target=serve, args=(theirs, gradients, self.block, self.layout)).start()
+            self.context.Process(target=serve, args=(theirs, gradients, self.block, self.begun, self.layout)).start()
             theirs.close()
             self.starting.append(ours)
         for pipe in [pipe for pipe in self.starting if pipe.poll()]:
@@ -126,13 +134,14 @@ def _copy(tensors: Weights, into: Weights) -> None:
 
 
 def _assign(micro_batches: list[MicroBatch], count: int) -> list[Assignment]:
-    """The largest first, each to the process that has the least work so far.
+    """The largest first, each to the process that has the least work so far. Then all the others, smallest first.
 
     The most work comes first in the result. It is this process's own, which needs no time in a pipe.
     """
     assignments: list[Assignment] = [{} for _ in range(count)]
     loads: Array = np.zeros(count)
-    for slot, micro_batch in sorted(enumerate(micro_batches), key=lambda pair: -pair[1].tokens.size):
+    by_size = sorted(enumerate(micro_batches), key=lambda pair: -pair[1].tokens.size)
+    for slot, micro_batch in by_size:
         assignments[idlest := int(loads.argmin())][slot] = micro_batch
         loads[idlest] += micro_batch.tokens.size + OVERHEAD
-    return [assignments[place] for place in np.argsort(-loads, kind="stable")]
+    return [assignments[place] | dict(reversed(by_size)) for place in np.argsort(-loads, kind="stable")]
