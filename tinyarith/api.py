@@ -16,7 +16,7 @@ from tinyarith.evaluation.model import Model
 from tinyarith.jobs.run import begin, run
 from tinyarith.storage.checkpoint import Checkpoint, is_foreign_folder, load_checkpoint
 from tinyarith.storage.run_folder import RunFolder
-from tinyarith.training.presets import format_file, make_recipe, with_task
+from tinyarith.training.presets import default_preset, format_file, make_recipe, with_task
 from tinyarith.training.recipe import Recipe
 
 
@@ -66,12 +66,13 @@ def fit(
     progress: bool = True,
     ops: str | Path | None = None,
 ) -> Model:
-    """Train a recipe, by default `quick`, and return the model.
+    """Train a recipe, by default that of the `train` command, and return the model.
 
     `callback` gets each row of metrics. Nothing is written unless `folder` names a new run folder.
     `ops` is a practice folder, whose functions take the place of ours.
     """
-    recipe, backend = recipe or make_recipe(), _backend(device, threads, ops)
+    recipe = recipe or make_recipe(default_preset({"init_params": init_params}, ops is not None))
+    backend = _backend(device, threads, ops)
     start = None
     if init_params:
         start, recipe = load_checkpoint(init_params, recipe.format_file), replace(recipe, init_params=str(init_params))

@@ -20,7 +20,7 @@ from tinyarith.progress import duration
 from tinyarith.settings import flag
 from tinyarith.storage.checkpoint import load_checkpoint
 from tinyarith.storage.run_folder import RunFolder, check_name
-from tinyarith.training.presets import format_file, make_recipe, with_task
+from tinyarith.training.presets import default_preset, format_file, make_recipe, with_task
 from tinyarith.training.state import RunState
 
 _SETTINGS = [*DATA, *MODEL, *TRAINING]
@@ -58,9 +58,9 @@ def _start(args: Arguments) -> Outcome:
     runs = args.runs_dir or Path("runs")
     if args.run_name is not None:
         check_name(runs, args.run_name)
-    settings = recipe_flags.given_settings(args, _SETTINGS)
+    settings = recipe_flags.given_settings(args, [*_SETTINGS, "init_params"])
     backend = options.backend_from(args)
-    recipe = make_recipe(args.preset, **settings, init_params=args.init_params)
+    recipe = make_recipe(args.preset or default_preset(settings, bool(args.ops)), **settings)
     start = load_checkpoint(args.init_params, recipe.format_file) if args.init_params else None
     state = begin(recipe, backend, start)
     with closing(RunFolder.create(runs, args.run_name, state)) as folder:

@@ -6,10 +6,12 @@ import sys
 
 import pytest
 
+import tinyarith
 from tests.support import TINY_FLAGS, assert_refused, run, run_process, same_bits, untrained
 from tinyarith import doctor
 from tinyarith.backends.cpu.ops import gelu
 from tinyarith.storage.checkpoint import load_checkpoint
+from tinyarith.training.presets import default_preset
 
 
 def test_train_fills_a_run_folder(tmp_path):
@@ -29,6 +31,27 @@ def test_train_fills_a_run_folder(tmp_path):
     rows = [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
     assert [row["step"] for row in rows if "token_accuracy" in row and len(row["by_op"]) == 5] == [3, 6]
     assert "tokens" in ran.err and "exact" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "preset", "optimizer"),
+    [
+        ([], "quick-muon", "muon"),
+        (["--optimizer=muon"], "quick-muon", "muon"),
+        (["--optimizer=adamw"], "quick", "adamw"),
+        (["--preset=quick"], "quick", "adamw"),
+        (["--digits=2x2"], "multiply", "adamw"),
+    ],
+)
+def test_the_default_is_muon_unless_the_flags_say_otherwise(tmp_path, flags, preset, optimizer):
+    recipe = tinyarith.load(
+        run("train", *TINY_FLAGS, *flags, "--runs-dir", tmp_path, "--json").json["checkpoint"]
+    ).recipe
+    assert (recipe.preset, recipe.optimizer) == (preset, optimizer)
+
+
+def test_a_students_adamw_and_a_fine_tune_keep_adamw():
+    assert default_preset({}, own_ops=True) == default_preset({"init_params": "exact"}, own_ops=False) == "quick"
 
 
 def test_a_fine_tune_starts_from_the_given_weights(tmp_path):

@@ -19,6 +19,7 @@ from tinyarith.model.decoding import Decoded
 from tinyarith.ops import kv_cache
 
 ROWS = 1000  # in one job
+TOKENS_PER_ROW = 8  # in one pass, for each row that the back end would decode at once
 OWN_TOKENS = 2  # before its last digit and its =, a prompt is shared by ten problems in a row
 NEAR_TIE = 1e-3  # one pass rounds differently from decoding, so a lead this small is left to decoding
 
@@ -58,7 +59,7 @@ def _picks(predictor: Predictor, texts: Ints, job: Prompts) -> Decoded:
     known = [kv_cache.new(w[f"blocks.{layer}.attn.qkv"], len(openings), shared) for layer in range(config.layers)]
     transformer.forward(ops, config, w, openings, Span(shared - 1), caches=known)
 
-    picks, at_once = [], max(1, predictor.backend.micro_batch_tokens // (text.shape[1] - shared))
+    picks, at_once = [], max(1, TOKENS_PER_ROW * predictor.backend.decode_rows(config) // (text.shape[1] - shared))
     for start in range(0, len(text), at_once):
         part, caches = text[start : start + at_once], []
         for each in known:

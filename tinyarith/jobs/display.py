@@ -28,7 +28,7 @@ class TrainingProgress:
             if left > SLOW_SECONDS:
                 self._say(
                     f"warning: at this pace the run needs about {duration(left)} on this CPU. "
-                    "Use a GPU (--device gpu), or --preset quick, which takes minutes."
+                    "Use a GPU (--device gpu), or --preset quick-muon, which takes about a minute."
                 )
 
     def on_metrics(self, row: Metrics) -> None:

@@ -53,7 +53,8 @@ class RunFolder:
                 Checkpoint.of_run(state).save(draft / MODEL_FILE)
                 (draft / METRICS_FILE).touch()
                 (draft / LOCK_FILE).touch()
-            for candidate in [name] if name else (f"{state.recipe.preset}-{n}" for n in itertools.count(1)):
+            stem = state.recipe.preset.removesuffix("-muon")  # scripts look for a default run at quick-1
+            for candidate in [name] if name else (f"{stem}-{n}" for n in itertools.count(1)):
                 if _claim(draft, runs / candidate):
                     return cls(runs / candidate)
             raise InputError(f"another run has just taken the folder {runs / candidate}")

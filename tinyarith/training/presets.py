@@ -42,6 +42,8 @@ _MULTIPLY = _TASK_DEFAULTS["multiply"] | dict(weight_decay=0.1, eval_samples=300
 
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {},
+    "quick-muon": dict(optimizer="muon", learning_rate=1.5e-2, beta1=0.85, weight_decay=0.1)
+    | dict(op_probs=(8, 8, 18, 13, 13), max_steps=1600, warmup_steps=50, eval_every=200),
     "exact": dict(max_steps=25_000, eval_every=2500),
     # The published run gives only its last stage. The rate and length of this first one are our choice.
     "reference": _REFERENCE | dict(learning_rate=6e-4, warmup_steps=200, max_steps=10_000, eval_every=1000),
@@ -73,10 +75,7 @@ def make_recipe(preset: str | None = None, **settings: Any) -> Recipe:
         raise InputError(f"a recipe has no setting {', '.join(sorted(unknown))}")
     kind = tasks.kind_of(str(settings["task"])) if "task" in settings else None
     if preset is None:
-        multiplies = "digits" in settings or str(settings.get("format")) in MULTIPLY_FORMATS
-        on_paper = settings.get("format") == "squared" or "grid" in str(settings.get("positions"))
-        implied = "multiply" if multiplies else "any-length" if on_paper else "modadd" if "modulus" in settings else ""
-        preset = _PRESET_OF_TASK.get(kind or implied, "quick")
+        preset = _preset_of_task(settings)
     if str(preset) not in PRESETS:
         raise InputError(f"unknown --preset {preset!r}: choose from {', '.join(PRESETS)}")
 
@@ -97,6 +96,20 @@ def make_recipe(preset: str | None = None, **settings: Any) -> Recipe:
         read = TaskFile.read(Path(settings["task"]), _generated(settings))
         settings |= dict(task=read.path.name, task_header=read.header, task_path=str(read.path), task_file=read)
     return Recipe(preset=preset, **chosen | settings)
+
+
+def default_preset(settings: dict[str, Any], own_ops: bool) -> str:
+    """For a run that names none. It is `quick-muon` in place of `quick`, unless the run has a reason for AdamW."""
+    preset = _preset_of_task(settings)
+    keeps_adamw = own_ops or settings.get("init_params") or settings.get("optimizer", "muon") != "muon"
+    return "quick-muon" if preset == "quick" and not keeps_adamw else preset
+
+
+def _preset_of_task(settings: dict[str, Any]) -> str:
+    multiplies = "digits" in settings or str(settings.get("format")) in MULTIPLY_FORMATS
+    on_paper = settings.get("format") == "squared" or "grid" in str(settings.get("positions"))
+    implied = "multiply" if multiplies else "any-length" if on_paper else "modadd" if "modulus" in settings else ""
+    return _PRESET_OF_TASK.get(tasks.kind_of(str(settings["task"])) if "task" in settings else implied, "quick")
 
 
 def _generated(settings: dict[str, Any]) -> int:
