@@ -1,12 +1,15 @@
 """Check that tinyarith, PyTorch and JAX compute the same thing, then time them in turn on the same cores.
 
-python -m benchmarks.cpu [--rounds N]
+python -m benchmarks.cpu [--rounds N] [--small]
 """
 
 import argparse
 import statistics
+import subprocess
+import sys
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -31,6 +34,7 @@ class Race(NamedTuple):
     target: float
     steps: int  # in each round
     problems: int  # decoded in each round
+    also_busy: bool = False
 
     @property
     def recipe(self) -> Recipe:
@@ -38,7 +42,7 @@ class Race(NamedTuple):
         return make_recipe("reference", split="mirror", warmup_steps=0, **shape)
 
 
-RACES = (Race(2, 64, 4, 256, 1.7, 12, 4096), Race(6, 384, 6, 64, 1.1, 2, 256))
+RACES = (Race(2, 64, 4, 256, 1.7, 12, 4096, also_busy=True), Race(6, 384, 6, 64, 1.1, 2, 256))
 
 
 def sgemm_rate(size: int = 2048) -> float:
@@ -96,6 +100,40 @@ def time_decoding(field: dict[str, Contestant], problems: int, rounds: int) -> d
     return {name: problems / statistics.median(each[name] for each in times) for name in field}
 
 
+def time_steps(field: dict[str, Contestant], steps: int, rounds: int) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in field}
+    for _ in range(rounds):
+        for name, each in field.items():
+            times[name] += [seconds for seconds, _ in each.call("train", steps)]
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+@contextmanager
+def busy_programs(count: int) -> Iterator[None]:
+    """Each wants a whole core, as a compiler or a busy browser tab does."""
+    with ExitStack() as stack:
+        for _ in range(count):
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
+        yield
+
+
+def time_on_busy_cores(field: dict[str, Contestant], steps: int, rounds: int) -> dict[int, dict[str, float]]:
+    """With half of the cores wanted by other programs, and then all."""
+    float32, found = {name: field[name] for name in (OURS, *FLOAT32_PEERS)}, {}
+    for count in sorted({max(1, usable_cores() // 2), usable_cores()}):
+        with busy_programs(count):
+            found[count] = time_steps(float32, steps, rounds)
+    return found
+
+
+def print_busy(busy: dict[int, dict[str, float]]) -> None:
+    names = (OURS, *FLOAT32_PEERS)
+    print(f"\n| busy programs | {' | '.join(names)} | the fastest peer, times ours |\n|--:|{'--:|' * (len(names) + 1)}")
+    for count, medians in busy.items():
+        ratio = min(medians[name] for name in FLOAT32_PEERS) / medians[OURS]
+        print(f"| {count} | {' | '.join(f'{1000 * medians[name]:.0f} ms' for name in names)} | {ratio:.2f} |")
+
+
 def run_race(race: Race, rounds: int, rate: float) -> None:
     print(f"\n{race.layers} layers x {race.width}, batch {race.batch}\n")
     with ExitStack() as stack:
@@ -104,13 +142,10 @@ def run_race(race: Race, rounds: int, rate: float) -> None:
     with ExitStack() as stack:  # fresh processes, so that the peak memory is that of training
         field = {name: stack.enter_context(closing(Contestant(name, race.recipe, usable_cores()))) for name in NAMES}
         check_agreement(field)
-        times: dict[str, list[float]] = {name: [] for name in field}
-        for _ in range(rounds):
-            for name, each in field.items():
-                times[name] += [seconds for seconds, _ in each.call("train", race.steps)]
+        medians = time_steps(field, race.steps, rounds)
+        busy = time_on_busy_cores(field, race.steps // 2, rounds) if race.also_busy else {}
         peaks = {name: each.peak_bytes(race.steps) for name, each in field.items()}
 
-    medians = {name: statistics.median(seconds) for name, seconds in times.items()}
     print("\n| | step, ms | times ours | peak MB | share of SGEMM | decoded a second |\n|---|--:|--:|--:|--:|--:|")
     for name, median in medians.items():
         print(
@@ -121,16 +156,20 @@ def run_race(race: Race, rounds: int, rate: float) -> None:
     ratio = medians[fastest] / medians[OURS]
     verdict = "met" if ratio >= race.target else "MISSED"
     print(f"\n{ratio:.2f}x the fastest float32 peer ({fastest}). The target of {race.target}x is {verdict}.")
+    if busy:
+        print_busy(busy)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.cpu", description=__doc__)
     parser.add_argument("--rounds", type=int, default=9, help="turns that each contestant gets (default: 9)")
-    rounds, rate = parser.parse_args().rounds, sgemm_rate()
+    parser.add_argument("--small", action="store_true", help="leave out the large model")
+    args = parser.parse_args()
+    rate = sgemm_rate()
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "torch", "jax"))
     print(f"{usable_cores()} cores, SGEMM at {rate / 1e9:.0f} GFLOP/s; {versions}")
-    for race in RACES:
-        run_race(race, rounds, rate)
+    for race in RACES[:1] if args.small else RACES:
+        run_race(race, args.rounds, rate)
 
 
 if __name__ == "__main__":

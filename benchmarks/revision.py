@@ -1,4 +1,4 @@
-"""Time the `train` command of this checkout beside that of another commit, in turn on the same cores.
+"""Time a step of `train --preset quick` in this checkout beside that of another commit, in turn on the same cores.
 
 python -m benchmarks.revision COMMIT [--rounds N] [FLAGS OF TRAIN]
 """
@@ -17,12 +17,23 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 
 
+def extract(commit: str, tree: Path) -> Path:
+    archive = subprocess.run(["git", "archive", "--format=zip", commit], cwd=ROOT, capture_output=True, check=True)
+    zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(tree)
+    return tree
+
+
+def python_in(tree: Path, *words: str) -> str:
+    """What Python prints, with that tree's tinyarith."""
+    env = os.environ | {"PYTHONPATH": str(tree)}
+    return subprocess.run([sys.executable, *words], cwd=tree, env=env, capture_output=True, check=True).stdout.decode()
+
+
 def step_seconds(tree: Path, runs: Path, steps: int, flags: list[str]) -> float:
     """From the run's own metrics, after its first third, by when its workers have started."""
-    command = [sys.executable, "-m", "tinyarith.train", "--device=cpu", f"--runs-dir={runs}", "--json", *flags]
+    command = ["-m", "tinyarith.train", "--preset=quick", "--device=cpu", f"--runs-dir={runs}", "--json", *flags]
     command += [f"--max-steps={steps}", "--eval-every=0", "--final-exact-n=0", "--save-every=0"]
-    ran = subprocess.run(command, cwd=tree, env=os.environ | {"PYTHONPATH": str(tree)}, capture_output=True, check=True)
-    metrics = Path(json.loads(ran.stdout)["checkpoint"]).with_name("metrics.jsonl")
+    metrics = Path(json.loads(python_in(tree, *command))["checkpoint"]).with_name("metrics.jsonl")
     rows = [json.loads(line) for line in metrics.read_text("utf-8").splitlines()]
     first, last = next(row for row in rows if row["step"] >= steps / 3), rows[-1]
     return (last["seconds"] - first["seconds"]) / (last["step"] - first["step"])
@@ -34,10 +45,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7, help="runs of each (default: 7)")
     parser.add_argument("--max-steps", type=int, default=240, help="in each run, 30 or more (default: 240)")
     args, flags = parser.parse_known_args()
-    archive = subprocess.run(["git", "archive", "--format=zip", args.commit], cwd=ROOT, capture_output=True, check=True)
     with tempfile.TemporaryDirectory() as scratch:
-        trees = {args.commit: Path(scratch, "tree"), "this checkout": ROOT}
-        zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(trees[args.commit])
+        trees = {args.commit: extract(args.commit, Path(scratch, "tree")), "this checkout": ROOT}
         times: dict[str, list[float]] = {name: [] for name in trees}
         for _ in range(args.rounds):
             for name, tree in trees.items():
