@@ -3,8 +3,8 @@
 Weights and gradients lie in shared memory. Only tokens and losses go through the pipes. Each micro-batch has
 a gradient slot of its own, and slots are summed in order, so the result is that of one thread to the last bit.
 
-A process that has done its own micro-batches takes over any that another has not begun, so a core that is shared with
-other programs holds the step up less.
+A process that has done its own micro-batches takes over any that another has not begun, since two cores seldom run
+equally fast.
 """
 
 import ctypes
