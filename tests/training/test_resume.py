@@ -65,7 +65,7 @@ def on_step(monkeypatch, wanted, action):
     ("moment", "step"),
     [
         pytest.param("adamw array_module 20", 0, id="before the first save"),
-        pytest.param("adamw array_module 450", 26, id="in an update"),
+        pytest.param("adamw array_module 330", 26, id="in an update"),
         pytest.param("os fsync 6", 13, id="in a save"),
         pytest.param("pathlib.Path replace 10", 40, id="between the last two files"),
     ],
