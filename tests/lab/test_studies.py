@@ -15,6 +15,7 @@ from tinyarith.jobs.run import run as train
 from tinyarith.lab import answers, claims, executors, public_tokenizers, runner
 from tinyarith.lab.catalogue import STUDIES, find_studies
 from tinyarith.lab.contents import write_contents
+from tinyarith.lab.earlier_studies import EARLIER
 from tinyarith.lab.records import UNSAID, Records, key_of, run_name
 from tinyarith.lab.report import write_report
 from tinyarith.lab.settling import what_would_settle
@@ -121,6 +122,14 @@ def test_a_version_1_record_is_found_and_read(tmp_path):
     assert row["row"] == "2x2, mirror split" and 0 < float(row["value"]) < 1
 
 
+def test_records_of_a_studys_earlier_recipe_are_reported(tmp_path):
+    results = ROOT / "tests" / "fixtures" / "version-1" / "earlier-recipes"
+    ran = run("study", "report", *EARLIER, "--results", results, "--out", tmp_path / "page.md", "--json")
+    rows = list(csv.DictReader(Path(ran.json["csv"]).read_text("utf-8-sig").splitlines()))
+    assert {row["record"] for row in rows} == {path.name for path in results.iterdir()}
+    assert {row["study"] for row in rows} == {"positions-v1", "widths-v1", "data-v1", "traces-v1"}
+
+
 def test_the_large_scale_is_declared_and_takes_steps():
     recipes = [study.recipe(row, "large", 0) for study in STUDIES.values() for row in study.rows]
     assert {(recipe.max_steps, recipe.batch_size) for recipe in recipes} == {(30_000, 256)}
@@ -137,7 +146,9 @@ def test_the_large_scale_is_declared_and_takes_steps():
         (claims.Beats("", "high", "low"), "Agrees"),
         (claims.Beats("", "low", "high"), "Differs"),
         (claims.Beats("", "high", "wide"), "Cannot tell"),
-        (claims.Beats("", "a hair more", "half"), "Cannot tell"),
+        (claims.Beats("", "a hair more", "half"), "Differs"),
+        (claims.Beats("", "around half", "half"), "Cannot tell"),
+        (claims.Beats("", "zero", "zero"), "Cannot tell"),
         (claims.Ties("", "high", "near"), "Agrees"),
         (claims.Ties("", "high", "wide"), "Cannot tell"),
         (claims.Ties("", "high", "low"), "Differs"),
@@ -152,7 +163,7 @@ def test_the_large_scale_is_declared_and_takes_steps():
 )
 def test_verdicts(claim, verdict):
     values = {"high": [0.8, 0.9], "low": [0.1, 0.2], "wide": [0.1, 0.85], "near": [0.7, 0.85], "zero": [0, 0.01]}
-    values |= {"half": [0.5, 0.501], "a hair more": [0.502, 0.51]}
+    values |= {"half": [0.5, 0.501], "a hair more": [0.502, 0.51], "around half": [0.47, 0.55]}
     assert claims.sentence(claim, values).startswith(verdict)
 
 
@@ -174,6 +185,11 @@ def test_more_seeds_can_settle_what_three_leave_open():
 )
 def test_an_answer_says_no_more_than_the_seeds_do(after, said):
     assert answers.effect({"before": [0.4, 0.6], "after": after}, "it", "before", "after") == said
+
+
+def test_two_settings_that_end_level_are_not_said_to_differ():
+    said = answers.effect({"before": [0.99, 0.99], "after": [0.995, 0.995]}, "it", "before", "after")
+    assert said == "barely moves it (99% to 99.5%)"
 
 
 def test_a_model_of_another_scale_refutes_nothing():

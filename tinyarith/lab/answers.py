@@ -7,10 +7,10 @@ from collections.abc import Iterable
 
 from tinyarith.lab import figures, measures
 from tinyarith.lab.claims import AGREES, DIFFERS, FLOOR, NEAR, SLIGHT, Beats, Values, gap, judged, median, percent
+from tinyarith.lab.figures import SOLVED
 from tinyarith.lab.study import Results
 from tinyarith.model.config import POSITION_SCHEMES
 
-SOLVED = 0.9
 _NAMES = {"rope": "RoPE", "alibi": "ALiBi", "none": "no positions"}
 
 
@@ -18,7 +18,7 @@ def effect(values: Values, what: str, before: str, after: str) -> str:
     """Such as "raises 3x3 from 1% to 99%". It says "may" where the seeds leave the direction open."""
     old, new = values[before], values[after]
     verdict, _ = judged(Beats("", after, before), values)
-    if verdict in (AGREES, DIFFERS):
+    if verdict in (AGREES, DIFFERS) and gap(old, new) >= SLIGHT:
         return f"{'raises' if verdict == AGREES else 'lowers'} {what} from {median(old)} to {median(new)}"
     if median(old) == median(new):
         return f"leaves {what} at {median(old)}"

@@ -4,6 +4,9 @@ from pathlib import Path
 
 from tinyarith.errors import InputError
 from tinyarith.lab import five_ops_studies, length_study, multiply_studies
+from tinyarith.lab.earlier_studies import EARLIER
+from tinyarith.lab.records import Records, key_of
+from tinyarith.lab.runs import find_runs
 from tinyarith.lab.study import Study
 from tinyarith.text_files import read_text
 from tinyarith.user_code import run_source
@@ -24,6 +27,18 @@ def find_studies(names: list[str]) -> list[Study]:
         else:
             raise InputError(f"there is no study {name!r}: choose from {', '.join(STUDIES)}, all, or a .py file")
     return list(found.values())
+
+
+def with_earlier(studies: list[Study], scale: str, records: Records) -> list[Study]:
+    """Each study, and after it its earlier version if the folder has records that no study of today would show."""
+
+    def keys(study: Study) -> set[str]:
+        return {key_of(run["recipe"]) for seeds in find_runs(study, scale, records).by_row.values() for run in seeds}
+
+    changed = [study for study in studies if study.name in EARLIER and study is STUDIES[study.name]]
+    shown = set().union(*map(keys, STUDIES.values())) if changed else set()
+    earlier = {study.name: [EARLIER[study.name]] for study in changed if keys(EARLIER[study.name]) - shown}
+    return [version for study in studies for version in (study, *earlier.get(study.name, ()))]
 
 
 def _from_file(path: Path) -> list[Study]:

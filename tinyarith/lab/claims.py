@@ -43,7 +43,9 @@ class Beats:
 
     def judge(self, values: Values) -> tuple[str, str]:
         winner, loser = values[self.winner], values[self.loser]
-        if max(winner + loser) < FLOOR or gap(winner, loser) < SLIGHT or not apart(winner, loser):
+        if level(winner, loser):
+            verdict = DIFFERS
+        elif max(winner + loser) < FLOOR or gap(winner, loser) < SLIGHT or not apart(winner, loser):
             verdict = UNCLEAR
         else:
             verdict = AGREES if win_rate(winner, loser) > 0.5 else DIFFERS
@@ -141,6 +143,11 @@ def overlap(first: list[float], second: list[float]) -> bool:
     return min(first) <= max(second) and min(second) <= max(first)
 
 
+def level(first: list[float], second: list[float]) -> bool:
+    """Whether all seeds of both rows learned, and ended so close together that neither row can win."""
+    return max(first + second) >= FLOOR and max(first + second) - min(first + second) < SLIGHT
+
+
 def gap(first: list[float], second: list[float]) -> float:
     return abs(statistics.median(first) - statistics.median(second))
 
@@ -180,6 +187,8 @@ def _compared(values: Values, first: str, second: str) -> str:
     scores = f"“{first}” scores {median(one)} and “{second}” {median(other)}"
     if max(one + other) < FLOOR:
         return f"{scores}: this model learns neither."
+    if level(one, other):
+        return f"{scores}, and all their seeds end within {100 * SLIGHT:g} points of each other."
     if gap(one, other) < SLIGHT:
         return f"{scores}, under {100 * SLIGHT:g} points apart."
     if not apart(one, other):

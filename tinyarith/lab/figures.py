@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from tinyarith.lab.study import Results, Row, Table
 from tinyarith.model.config import POSITION_SCHEMES
 
 OURS, THEIRS = "#1f5fa8", "#c4541c"
-TAKE_OFF = 0.1
+TAKE_OFF, SOLVED = 0.1, 0.9
 
 
 def dots(figure: Any, rows: Sequence[Row], values: Values, failures: dict[str, int]) -> None:
@@ -80,14 +80,30 @@ def learning_curves(figure: Any, results: Results) -> None:
         bottom.set_xlabel("step")
 
 
-def take_off_steps(results: Results) -> Table:
-    def take_off(record: dict[str, Any]) -> str:
-        return next((str(step) for step, share in record["curve"] if share >= TAKE_OFF), "never")
+def first_step_at(score: float, record: dict[str, Any]) -> int | None:
+    return next((step for step, share in record["curve"] if share >= score), None)
 
+
+def solving_steps(results: Results, rows: str) -> Table:
+    """For the rows with these words in their labels."""
+    table = [["setting", f"seeds that reach {SOLVED:.0%}", "the step at which each first does"]]
+    for label, records in results.records.items():
+        if rows in label and records:
+            steps = [first_step_at(SOLVED, record) for record in records]
+            table.append([label, f"{sum(map(bool, steps))} of {len(steps)}", _listed_steps(steps)])
+    return table
+
+
+def _listed_steps(steps: Iterable[int | None]) -> str:
+    return ", ".join(str(step or "never") for step in steps)
+
+
+def take_off_steps(results: Results) -> Table:
     formats = list(dict.fromkeys(label.split(", ")[0] for label in results.records))
     table = [[f"step at which each seed first gets {TAKE_OFF:.0%} right", *formats]]
     for scheme in POSITION_SCHEMES:
-        table.append([scheme, *(", ".join(map(take_off, results.records[f"{f}, {scheme}"])) for f in formats)])
+        rows = (results.records[f"{format}, {scheme}"] for format in formats)
+        table.append([scheme, *(_listed_steps(first_step_at(TAKE_OFF, run) for run in runs) for runs in rows)])
     return table
 
 

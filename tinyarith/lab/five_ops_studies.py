@@ -5,7 +5,7 @@ from functools import partial
 from tinyarith.data.problems import OPERATORS
 from tinyarith.lab import answers, claims, figures, measures
 from tinyarith.lab.measures import for_operator
-from tinyarith.lab.study import FIVE_OPS, Results, Row, Source, Study, Table
+from tinyarith.lab.study import FIVE_OPS, MUON, Results, Row, Source, Study, Table
 
 SOURCE = Source(
     "Training a 10M-Parameter Transformer to Learn 3-Digit Arithmetic",
@@ -14,7 +14,7 @@ SOURCE = Source(
 Beats = partial(claims.Beats, published=False)
 BY_OPERATOR = [for_operator(op) for op in OPERATORS]
 PUBLISHED_WEIGHTS = (0.05, 0.10, 0.20, 0.30, 0.35)
-LONG_RUN = dict(batch_size=60, max_steps=6000)
+LONG_RUN = MUON | dict(max_steps=3000)
 
 
 def by_operator(results: Results) -> Table:
@@ -30,21 +30,22 @@ TRACES = Study(
     "Which working teaches five operations best, on one budget?",
     [
         Row("carry", format="carry"),
-        Row("carry, no carries", format="carry-bare"),
-        Row("carry, most significant first", format="carry-msd"),
         Row("worked"),
         Row("carry, long run", format="carry", small=LONG_RUN),
+        Row("no carries, long run", format="carry-bare", small=LONG_RUN),
+        Row("most significant first, long run", format="carry-msd", small=LONG_RUN),
         Row("worked, long run", small=LONG_RUN),
     ],
     FIVE_OPS,
     claims=[
         Beats("Does writing out every step help in a short run?", "worked", "carry"),
         Beats("Does it help in a long one?", "worked, long run", "carry, long run"),
-        Beats("Do the carry digits help?", "carry", "carry, no carries"),
-        Beats("Does starting from the units help?", "carry", "carry, most significant first"),
+        Beats("Do the carry digits help?", "carry, long run", "no carries, long run"),
+        Beats("Does starting from the units help?", "carry, long run", "most significant first, long run"),
     ],
     method="A short run shows what is learned soonest, which need not be what is learned best. At the small scale a "
-    "long run sees six times the examples.",
+    "long run sees twice the examples, under the better of two Muon recipes that were each tried once with all four "
+    "formats. Multiplication with no partial products is still not learned when it ends.",
     also_measure=BY_OPERATOR,
     table=by_operator,
     source=SOURCE,

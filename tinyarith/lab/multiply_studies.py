@@ -1,11 +1,12 @@
 """The nine studies of "Teaching a small transformer to multiply", with that write-up's figures."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from tinyarith.lab import answers, figures, measures
 from tinyarith.lab.claims import All, Beats, Ties, Within, all_tie, each_beats, each_within
 from tinyarith.lab.measures import in_script, on_widths, probe, with_digit
-from tinyarith.lab.study import Published, Row, Settings, Source, Study
+from tinyarith.lab.study import MUON, Published, Row, Settings, Source, Study
 from tinyarith.model.config import POSITION_SCHEMES as SCHEMES
 
 SOURCE = Source("Teaching a small transformer to multiply")  # we know of no author or address
@@ -20,7 +21,11 @@ FIVE_SMALL: Settings = dict(
 )
 # A small model learns no 3x3 without a scratchpad, and no scheme could show its worth there.
 NO_SCRATCHPAD: dict[str, Settings] = dict(small=TWO_SMALL | dict(digits="2x2", pool=6000), large=dict(digits="3x3"))
-SCRATCHPAD: dict[str, Settings] = dict(small=dict(digits="3x3"), large=dict(digits="4x4"))
+SCRATCHPAD: dict[str, Settings] = dict(small=MUON | dict(digits="3x3"), large=dict(digits="4x4"))
+TUNING = (
+    "The Muon recipe is the better of two that were each tried once with all six position schemes, on 3x3 partials "
+    "with 10,000 problems and a seed that is not reported."
+)
 
 
 def small(*percentages: float) -> Published:
@@ -143,14 +148,15 @@ POSITIONS = Study(
     ],
     published_at="large",
     method="A row is a format and a position scheme. Direct and reversed are 2x2 at the small scale, and partials "
-    "3x3. The large scale adds a digit to each, as published, so a different order may come from the scale.",
+    "3x3. The large scale adds a digit to each, as published, so a different order may come from the scale. " + TUNING,
     figure=figures.learning_curves,
     table=figures.take_off_steps,
     source=SOURCE,
     answer=answers.positions,
 )
 
-_MIXED = dict(digits="1x1-3x3", pool=0)
+# The sum of three partial products is learned last, and only two of the nine widths practise it.
+_MIXED = dict(digits="1x1-3x3", pool=0, small=MUON | dict(batch_size=80, max_steps=2500, weight_decay=0.05))
 _PUBLISHED_MIXED = {"learned": large(10, 4, 15), "sinusoidal": large(100), "rope": large(100), "alibi": large(100)}
 _MIXED_WORDS = dict.fromkeys(("sinusoidal", "rope", "alibi"), "near 100%, large model")
 _MIXED_WORDS |= {"place": "2 of 3 seeds solved it, large model", "none": "1 of 3 seeds solved it, large model"}
@@ -178,8 +184,11 @@ WIDTHS = Study(
         ),
         All("no scheme gets one digit further.", each_within(labels("{}, 4x4"), high=0.5)),
     ],
-    method="Training draws fresh partials problems, the nine widths from 1x1 to 3x3 equally often. The "
-    "narrow widths have few held-out problems, so the wide ones make up most of the score.",
+    method="Training draws fresh partials problems, the nine widths from 1x1 to 3x3 equally often. They "
+    "count equally in the score too, but for 1x1, which has few held-out problems. The recipe was chosen from two, "
+    "on learned positions joined with RoPE, which is none of these rows. Two recipes with more weight decay had "
+    "fallen short on learned, sinusoidal and RoPE.",
+    table=partial(figures.solving_steps, rows="trained widths"),
     source=SOURCE,
     answer=answers.widths,
 )
@@ -309,13 +318,14 @@ DATA = Study(
     "data",
     "Which training problems help?",
     [
-        row("3x3, 1,000 problems", pool=1000, published=small(1.3)),
-        row("3x3, 10,000 problems", pool=10_000, published=small(96)),
-        row("3x3, 100,000 problems", pool=100_000),
-        row("7 unseen, b has none", hold_out_digit=7, measure=with_digit(7, present=False)),
+        row("3x3, 1,000 problems", pool=1000, small=MUON, published=small(1.3)),
+        row("3x3, 10,000 problems", pool=10_000, small=MUON, published=small(96)),
+        row("3x3, 100,000 problems", pool=100_000, small=MUON),
+        row("7 unseen, b has none", hold_out_digit=7, small=MUON, measure=with_digit(7, present=False)),
         row(
             "7 unseen, b has one",
             hold_out_digit=7,
+            small=MUON,
             measure=with_digit(7),
             published=small(4),
             published_words="at most 4%, small model",
@@ -333,7 +343,8 @@ DATA = Study(
         Beats("practice on 2x1 hurts 2x2.", "2x2, 6,000 problems", "2x2, a quarter of steps on 2x1"),
     ],
     method="The 3x3 rows write partials, and so do the “7 unseen” rows, which train with no 7 in the second operand, "
-    "b. The 2x2 rows answer directly, on the ordered split, as published.",
+    "b. The 2x2 rows answer directly, on the ordered split, as published. " + TUNING,
+    table=partial(figures.solving_steps, rows="3x3"),
     source=SOURCE,
     answer=answers.data,
 )

@@ -10,6 +10,7 @@ from typing import Any
 from tinyarith.atomic_write import write_whole
 from tinyarith.errors import InputError
 from tinyarith.lab import claims, section
+from tinyarith.lab.catalogue import with_earlier
 from tinyarith.lab.document import Bold, Code, Html, Link, Markdown, Text, anchor
 from tinyarith.lab.records import NOTES as NOTES
 from tinyarith.lab.records import Record, Records, key_of
@@ -23,7 +24,7 @@ _HOW_TO_READ = "How to read this page"
 
 def write_report(studies: list[Study], scale: str, records: Records, page: Path) -> list[str]:
     """Figures and the CSV go into a folder named after the page. Returns the studies that have results."""
-    found = [runs for study in studies if (runs := find_runs(study, scale, records))]
+    found = [runs for study in with_earlier(studies, scale, records) if (runs := find_runs(study, scale, records))]
     if not found:
         raise InputError(f"{records.folder} has no result at the {scale} scale: use `study run` or --results")
     folder, names = page.with_suffix(""), [runs.study.name for runs in found]
@@ -97,7 +98,8 @@ def _add_how_to_read(document: Markdown | Html, found: list[Runs]) -> None:
         "Scores.": "Each setting is trained once for each random seed. 50% (40 to 70) is the median and the range of "
         "the seeds, rounded down.",
         "Verdicts.": f"One setting beats another if their medians are {100 * claims.SLIGHT:g} points apart or more, "
-        "and their seeds either do not overlap or pass a one-sided Mann-Whitney rank test at 5%. Two settings tie if "
+        "and their seeds either do not overlap or pass a one-sided Mann-Whitney rank test at 5%. It does not if all "
+        f"the seeds of both end within those {100 * claims.SLIGHT:g} points. Two settings tie if "
         f"neither wins and their medians are within {100 * claims.NEAR:g} points. Nothing is corrected for the number "
         "of comparisons. A count of seeds that would settle a question is a rough guide: it gives the test four "
         "chances in five, if new seeds fall as these did.",

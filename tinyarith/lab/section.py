@@ -117,5 +117,11 @@ def _draw(runs: Runs, path: Path) -> None:
 def _budgets(study: Study, scale: str) -> str:
     recipes = [study.recipe(row, scale, 0) for row in study.rows]
     models = dict.fromkeys(f"{r.layers} layer{'s' * (r.layers > 1)} of width {r.width}" for r in recipes)
-    budgets = dict.fromkeys(f"{r.max_steps:,} steps of {r.batch_size}" for r in recipes)
-    return f"Each model has {' or '.join(models)}, and trains for {' or '.join(budgets)} problems."
+    budgets = dict.fromkeys(
+        f"{r.max_steps:,} steps of {r.batch_size} problems with {_optimizer(r.optimizer)}" for r in recipes
+    )
+    return f"Each model has {' or '.join(models)}, and trains for {', or '.join(budgets)}."
+
+
+def _optimizer(name: str) -> str:
+    return {"adamw": "AdamW", "muon": "Muon", "sgd": "SGD"}.get(name, name)

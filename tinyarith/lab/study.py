@@ -23,6 +23,10 @@ FIVE_OPS = {
     "small": _PLAIN | dict(layers=2, batch_size=20, max_steps=3000, warmup_steps=100, eval_every=1000),
     "large": _PLAIN | dict(layers=6, width=256, batch_size=256, max_steps=30_000, learning_rate=1e-3),
 }
+# For the small runs that must reach their end. Under AdamW, many are still on a plateau when their steps run out.
+MUON: Settings = dict(optimizer="muon", learning_rate=1.5e-2, beta1=0.85, weight_decay=0.2) | dict(
+    batch_size=40, max_steps=2000, warmup_steps=50, eval_every=250, eval_samples=300
+)
 
 
 class Published(NamedTuple):
