@@ -86,7 +86,7 @@ def first_step_at(score: float, record: dict[str, Any]) -> int | None:
 
 def solving_steps(results: Results, rows: str) -> Table:
     """For the rows with these words in their labels."""
-    table = [["setting", f"seeds that reach {SOLVED:.0%}", "the step at which each first does"]]
+    table = [["setting", f"seeds at {SOLVED:.0%} in an evaluation during the run", "the first such step"]]
     for label, records in results.records.items():
         if rows in label and records:
             steps = [first_step_at(SOLVED, record) for record in records]

@@ -185,9 +185,9 @@ WIDTHS = Study(
         All("no scheme gets one digit further.", each_within(labels("{}, 4x4"), high=0.5)),
     ],
     method="Training draws fresh partials problems, the nine widths from 1x1 to 3x3 equally often. They "
-    "count equally in the score too, but for 1x1, which has few held-out problems. The recipe was chosen from two, "
-    "on learned positions joined with RoPE, which is none of these rows. Two recipes with more weight decay had "
-    "fallen short on learned, sinusoidal and RoPE.",
+    "count equally in the score too, but for 1x1, which has few held-out problems. Four recipes were tried: two on "
+    "some of these rows, and two on learned positions joined with RoPE, which is none of them. This is one of the "
+    "last two.",
     table=partial(figures.solving_steps, rows="trained widths"),
     source=SOURCE,
     answer=answers.widths,

@@ -20,5 +20,6 @@ TERMS = {
     "crowding": "in training, far tokens are counted many times over, as they would be in a much longer problem",
     "mirror": "b*a is the mirror of a*b. The mirror split trains on both or on neither, and the ordered split may "
     "train on one and test the other",
+    "Muon": "an optimiser that moves a matrix alike in every direction, and here needs fewer steps than AdamW",
     "Odia": "a script of eastern India with its own ten digits. With odia-bytes, each is three tokens: its UTF-8 bytes",
 }
