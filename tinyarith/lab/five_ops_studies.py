@@ -40,7 +40,7 @@ TRACES = Study(
     claims=[
         Beats("Does writing out every step help in a short run?", "worked", "carry"),
         Beats("Does it help in a long one?", "worked, long run", "carry, long run"),
-        Beats("Do the carry digits raise the score over all five operations?", "carry, long run", "no carries, long run"),
+        Beats("Do the carry digits raise the overall score?", "carry, long run", "no carries, long run"),
         Beats("Does starting from the units help?", "carry, long run", "most significant first, long run"),
     ],
     method="A short run shows what is learned soonest, which need not be what is learned best. At the small scale a "
