@@ -64,7 +64,7 @@ def test_train_with_each_optimizer(mock, capsys, tmp_path, table, optimizer):
 
 @pytest.mark.parametrize("precision", ["fp16", "tf32", "float32"])
 def test_train_in_each_precision(mock, capsys, tmp_path, precision):
-    calls = train_to_the_end(mock, capsys, tmp_path, "fast", precision=precision)
+    calls = train_to_the_end(mock, capsys, tmp_path, "fast", precision=precision, optimizer="adamw")  # Muon uses TF32
     assert any(call.name == "gemm in TF32" for call in calls) == (precision == "tf32")
     assert [call.name for call in calls if call.kind == "cublas"][-1] == "gemm"  # scoring is always in full float32
 
