@@ -48,14 +48,14 @@ def check_every_problem(model: Model, progress: bool = False, rows: Ints | None 
     if model.sampling:
         raise InputError("the check of every problem is for greedy decoding, and this model samples")
     rows = np.arange(splits.PROBLEM_COUNT, dtype=np.int32) if rows is None else rows
-    report, decode = FullReport(), model.predictor.answer
-    answer = verify = partial(verified_answers, model.predictor) if can_verify(model) else decode
+    report, predictor = FullReport(), model.predictor
+    answer = verify = partial(verified_answers, predictor) if can_verify(model) else predictor.answer
     with progress_bar(len(rows), "every problem", "problem", progress, unit_scale=True) as bar:
         for start in range(0, len(rows), CHUNK):
             problems = splits.problems_at(rows[start : start + CHUNK])
             answers = answer(problems, bar.update)
             right, held_out = report.add(problems, answers), model.task.is_held_out(problems)
-            answer = verify if right.mean() >= WORTH_VERIFYING else decode
+            answer = verify if right.mean() >= WORTH_VERIFYING else predictor.answer
             report.held_out.add(problems.op[held_out], right[held_out])
             report.training_side.add(problems.op[~held_out], right[~held_out])
             report.errors[problems.op, problems.a, problems.b] = ~right

@@ -144,7 +144,7 @@ def overlap(first: list[float], second: list[float]) -> bool:
 
 
 def level(first: list[float], second: list[float]) -> bool:
-    """Whether all seeds of both rows learned, and ended so close together that neither row can win."""
+    """Whether some seed learned, and all seeds of both rows ended so close together that neither row can win."""
     return max(first + second) >= FLOOR and max(first + second) - min(first + second) < SLIGHT
 
 
