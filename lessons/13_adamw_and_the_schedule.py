@@ -266,11 +266,119 @@ assert norm == 5 and all(np.allclose(clipped[name], clip(large, 1)[name]) for na
 print("The package agrees on AdamW, the schedule and clipping.")
 
 # %% [markdown]
+# ## One step further: Muon
+#
+# `tinyarith train` moves the matrices inside the blocks by a newer rule, **Muon**, and leaves
+# the other weights to AdamW. Adam evens out the *numbers* of a gradient. Muon evens out its
+# *directions*.
+#
+# Any matrix is a sum of simple parts, each of which reads one direction of the input and writes
+# one direction of the output. The strengths of those parts are its **singular values**, and
+# `np.linalg.svd` finds them. Take a linear layer whose eight inputs mostly rise and fall
+# together, as a model's do, and train it to copy another layer.
+#
+# > **Predict.** Are the eight singular values of its gradient about equal? What are they once
+# > Adam's first step has turned every number into 1 or -1?
+
+# %%
+rng = np.random.default_rng(0)
+x = rng.normal(size=(500, 8)) + 3 * rng.normal(size=(500, 1))
+wanted = x @ rng.normal(size=(8, 8))
+
+
+def layer_gradient(w):
+    return x.T @ (x @ w - wanted) / len(x)
+
+
+def strengths(matrix):
+    values = np.linalg.svd(matrix, compute_uv=False)
+    return (values / values[0]).round(3)  # as fractions of the largest
+
+
+g = layer_gradient(np.zeros((8, 8)))
+print("gradient:", strengths(g), "\nAdam:    ", strengths(np.sign(g)))
+assert strengths(g)[1] < 0.05 and strengths(np.sign(g))[-1] == 0
+
+# %% [markdown]
+# One direction drowns the rest, and Adam does not mend that: it is the narrow valley again.
+# Muon keeps the directions and makes them about equally strong. `svd` could do so, but is slow.
+# Instead, scale the matrix so that no singular value is above 1, and use this fact: if `g` has
+# a singular value $s$, then `g @ g.T @ g` has $s^3$ in the same direction. So a few matrix
+# products put every $s$ through a polynomial of our choice:
+#
+# $$s \leftarrow 3.4445 \, s - 4.775 \, s^3 + 2.0315 \, s^5$$
+#
+# This one, from Jordan et al. (2024), more than triples a small $s$, and keeps a large one
+# near 1. Repeating it is called **Newton-Schulz iteration**.
+#
+# > **Predict.** About how many rounds does $s = 0.01$ need to pass 0.5?
+
+
+# %%
+def orthogonalize(g, rounds=5):
+    g = g / (np.sqrt((g * g).sum()) + 1e-7)
+    for _ in range(rounds):
+        gram = g @ g.T
+        g = 3.4445 * g + (-4.775 * gram + 2.0315 * gram @ gram) @ g
+    return g
+
+
+for rounds in range(6):
+    values = np.linalg.svd(orthogonalize(g, rounds), compute_uv=False)
+    print(f"after {rounds}:", values.round(3))
+assert strengths(orthogonalize(g))[5] > 0.5
+
+# %% [markdown]
+# Four. The values never settle at exactly 1, and need not. Muon does this to the momentum,
+# with the newest gradient mixed in once more. It then scales the result to about the size of a
+# step of Adam's. There is no $v$, and so half as much to store.
+
+
+# %%
+def muon(w, gradient, rates):
+    m = 0.0
+    for rate in rates:
+        g = gradient(w)
+        m = 0.9 * m + 0.1 * g
+        w = w - rate * orthogonalize(0.9 * m + 0.1 * g) * 0.2 * max(w.shape) ** 0.5
+    return w
+
+
+def layer_loss(w):
+    return ((x @ w - wanted) ** 2).mean() / 2
+
+
+zeros, ends = np.zeros((8, 8)), {}
+for peak in (0.3, 1, 3, 10):
+    rates = [rate_at(step, peak, 0, 3, 30) for step in range(1, 31)]
+    by_adam = adam(zeros, layer_gradient, rates)[-1]
+    by_muon = muon(zeros, layer_gradient, rates)
+    ends[peak] = layer_loss(by_adam), layer_loss(by_muon)
+    print(f"peak rate {peak:3}: Adam ends at {ends[peak][0]:.4f}, Muon at {ends[peak][1]:.4f}")
+best_adam, best_muon = np.min([*ends.values()], axis=0)
+assert best_muon < best_adam / 5 and ends[0.3][0] < ends[0.3][1]
+
+# %% [markdown]
+# To be fair to two optimisers, give each the same choice of rates and compare their best: at
+# the smallest rate alone, Adam would have won. A toy proves little, but
+# [the real model](../docs/performance.md) also needs far fewer steps with Muon.
+
+# %%
+from tinyarith.optim.muon import update
+
+w, m = zeros.copy(), zeros.copy()
+for step in range(1, 6):
+    update(w, layer_gradient(w), m, adamw.Settings(step, 0.3, 0.9, 0.98, 1e-8, 0.0))
+assert np.allclose(w, muon(zeros, layer_gradient, [0.3] * 5))
+print("The package agrees on Muon.")
+
+# %% [markdown]
 # ## Take it with you
 #
 # - Adam moves each weight by its mean gradient, measured against that gradient's usual size.
 # - AdamW keeps the decay out of the moments.
 # - Clip the whole gradient with one factor. Warm the rate up, and then bring it down.
+# - Muon gives every direction of a matrix about the same step.
 #
 # In PyTorch: `torch.optim.AdamW`, `torch.nn.utils.clip_grad_norm_`, and
 # `torch.optim.lr_scheduler.LambdaLR` round a function like `rate_at`.
@@ -290,7 +398,7 @@ print("The package agrees on AdamW, the schedule and clipping.")
 #    Predict what changes for gradient descent and for Adam, and then try it.
 #
 # Try them before you open [the solutions](solutions/13_adamw_and_the_schedule.md). Then write
-# the three functions yourself, and have them marked:
+# AdamW, clipping and the schedule yourself, and have them marked:
 #
 #     tinyarith practice check my-ops adamw
 #     tinyarith practice check my-ops clipping
