@@ -12,7 +12,7 @@ from tests.support import ROOT, TINY, assert_refused, run
 from tinyarith.backends.cpu.backend import CpuBackend
 from tinyarith.jobs.run import begin
 from tinyarith.jobs.run import run as train
-from tinyarith.lab import answers, claims, executors, public_tokenizers, runner
+from tinyarith.lab import answers, claims, executors, measures, public_tokenizers, runner
 from tinyarith.lab.catalogue import STUDIES, find_studies
 from tinyarith.lab.contents import write_contents
 from tinyarith.lab.earlier_studies import EARLIER
@@ -35,6 +35,12 @@ BROKEN = Study("broken", "Does it diverge?", [Row("too fast", **TINY, learning_r
 def own(tmp_path):
     (tmp_path / "mine.py").write_text(OWN_STUDY)
     return [tmp_path / "mine.py", "--results", tmp_path / "results"]
+
+
+def test_a_measure_of_one_row_is_not_asked_of_the_others(tmp_path):
+    jobs = runner.plan([STUDIES["format"]], "small", 1, Records(tmp_path)).to_train
+    with_steps = {job.recipe.format for job in jobs if measures.WRONG_STEPS.name in job.measures}
+    assert with_steps == {"partials", "running"} and len(jobs) == 8
 
 
 def test_a_study_of_ones_own_runs_fails_in_part_resumes_and_is_reported(own, tmp_path):

@@ -79,23 +79,26 @@ SIZE = Study(
     answer=answers.size,
 )
 
+_HAS_STEPS = dict(also_measure=[measures.WRONG_STEPS])
 FORMAT = Study(
     "format",
     "What does a scratchpad buy, and does a running total rescue 5x5?",
     [
+        row("short, direct", NO_SCRATCHPAD, format="direct"),
+        row("short, reversed", NO_SCRATCHPAD, format="reversed"),
         row("3x3 direct", format="direct", published=small(0.7)),
         row("3x3 reversed", format="reversed", published_words="no steady difference from direct"),
-        row("3x3 partials", published=small(99, 90, 100)),
-        row("3x3 running", format="running"),
-        row("5x5 partials", FIVE, small=FIVE_SMALL, published=large(0.1)),
-        row("5x5 running", FIVE, small=FIVE_SMALL, format="running", published_words="proposed, never run"),
+        row("3x3 partials", _HAS_STEPS, published=small(99, 90, 100)),
+        row("3x3 running", _HAS_STEPS, format="running"),
+        row("5x5 partials", FIVE, _HAS_STEPS, small=FIVE_SMALL, published=large(0.1)),
+        row("5x5 running", FIVE, _HAS_STEPS, small=FIVE_SMALL, format="running", published_words="proposed, never run"),
     ],
     claims=[
         All(
             "partial products get most of 3x3 right, and a direct answer next to none.",
             [Within("", "3x3 partials", low=50), Within("", "3x3 direct", high=5)],
         ),
-        Ties("reversing the answer makes no steady difference.", "3x3 reversed", "3x3 direct"),
+        Ties("reversing the answer makes no steady difference.", "short, reversed", "short, direct"),
         Within("partial products fail at 5x5.", "5x5 partials", high=5),
         All(
             "Does the running total rescue 5x5?",
@@ -103,8 +106,9 @@ FORMAT = Study(
             published=False,
         ),
     ],
-    method="The two 5x5 rows share one model and one budget. The published 5x5 runs failed in the last sum.",
-    also_measure=[measures.WRONG_STEPS],
+    method="The short rows are 2x2 at the small scale and 3x3 at the large. Reversing is judged on them, since a "
+    "small model learns no 3x3 in either order. The two 5x5 rows share one model and one budget. The published 5x5 "
+    "runs failed in the last sum.",
     table=figures.wrong_steps,
     source=SOURCE,
     answer=answers.format,

@@ -53,7 +53,7 @@ def plan(studies: Iterable[Study], scale: str, seeds: int, records: Records) -> 
                 key = key_of(recipe.settings())
                 title, name = f"{study.name}: {row.label}, seed {seed}", run_name(study.name, scale, row.label, seed)
                 job = jobs.setdefault(key, Job(key, title, recipe, name=name))
-                job.measures |= {measure.name: measure for measure in (row.measure, *study.also_measure)}
+                job.measures |= {each.name: each for each in (row.measure, *row.also_measure, *study.also_measure)}
     found = Plan(len(jobs), [], [])
     for key, job in jobs.items():
         record = records.get(key) or {}

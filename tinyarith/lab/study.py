@@ -55,12 +55,13 @@ class Row:
         *,
         published: Published | None = None,
         published_words: str = "",  # for a published result that is not one number, or is for another task
+        also_measure: Sequence[Measure] = (),  # as the study's, but of this row's runs alone
         small: Settings | None = None,
         large: Settings | None = None,
         **settings: Any,
     ) -> None:
         self.label, self.measure, self.published = label, measure, published
-        self.published_words = published_words
+        self.published_words, self.also_measure = published_words, also_measure
         self.settings = {"small": settings | (small or {}), "large": settings | (large or {})}
 
 
