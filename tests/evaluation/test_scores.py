@@ -19,7 +19,7 @@ def test_a_score_is_never_rounded_up():
 
 
 def test_the_shipped_models():
-    names = "4x4-learned 4x4-rope 5x5-running any-length exact grokking half-trained quick"
+    names = "4x4-learned 4x4-rope 5x5-running any-length exact grokking half-trained quick tiny"
     assert shipped_models() == names.split()
 
 
@@ -29,8 +29,9 @@ def test_a_shipped_model_still_answers(name):
     assert fewest <= tinyarith.load(name).evaluate(100).score.correct <= most
 
 
-def test_the_check_of_every_problem_splits_its_count_and_finds_a_margin():
-    model = tinyarith.load()
+@pytest.mark.parametrize("name", ["exact", "tiny"])
+def test_the_check_of_every_problem_splits_its_count_and_finds_a_margin(name):
+    model = tinyarith.load(name)
     report = check_every_problem(model, rows=ROWS)
     assert report.score.correct == len(ROWS) and not report.errors.any()
     assert report.held_out.total == model.task.is_held_out(splits.problems_at(ROWS)).sum() > 0

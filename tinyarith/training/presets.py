@@ -31,6 +31,7 @@ _REFERENCE = dict(
     decay_everything=True,
     eval_samples=5000,
 )
+_MUON = dict(optimizer="muon", beta1=0.85, warmup_steps=50)
 _TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "five-ops": {name: DEFAULTS[name] for name in ("task", "format", "split", "held_out_share")},
     "multiply": dict(task="multiply", format="partials", split="mirror", held_out_share=0.1, replay_share=0.0),
@@ -42,13 +43,21 @@ _MULTIPLY = _TASK_DEFAULTS["multiply"] | dict(weight_decay=0.1, eval_samples=300
 
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {},
-    "quick-muon": dict(optimizer="muon", learning_rate=1.5e-2, beta1=0.85, weight_decay=0.1)
-    | dict(op_probs=(8, 8, 18, 13, 13), max_steps=1600, warmup_steps=50, eval_every=200),
+    "quick-muon": _MUON
+    | dict(learning_rate=1.5e-2, weight_decay=0.1, op_probs=(8, 8, 18, 13, 13), max_steps=1600, eval_every=200),
     "exact": dict(max_steps=25_000, eval_every=2500),
+    "tiny": _MUON
+    | dict(layers=4, width=32, learning_rate=1e-2, weight_decay=0.1, op_probs=(7, 7, 22, 12, 12), replay_share=0.4)
+    | dict(max_steps=14_000, eval_every=2000),
     # The published run gives only its last stage. The rate and length of this first one are our choice.
     "reference": _REFERENCE | dict(learning_rate=6e-4, warmup_steps=200, max_steps=10_000, eval_every=1000),
     "reference-finetune": _REFERENCE
     | dict(learning_rate=2e-4, warmup_steps=50, max_steps=1500, min_steps=500, eval_every=250, edge_case_prob=0.25),
+    # The published format and split, with a model and an optimiser that one core can train.
+    "reference-cpu": _MUON
+    | dict(format="carry", split="reference", positions="learned", layers=6, width=80, heads=5, batch_size=128)
+    | dict(op_probs=(1, 1, 8, 4, 10), replay_share=0.25, learning_rate=5e-3, beta1=0.95, weight_decay=0.04)
+    | dict(max_steps=44_000, warmup_steps=200, eval_every=4000, save_every=1000),
     "multiply": _MULTIPLY
     | dict(layers=2, batch_size=32, max_steps=2500, learning_rate=8e-3, warmup_steps=100, eval_every=250),
     "reward": _MULTIPLY
