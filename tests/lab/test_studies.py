@@ -133,7 +133,7 @@ def test_records_of_a_studys_earlier_recipe_are_reported(tmp_path):
     ran = run("study", "report", *EARLIER, "--results", results, "--out", tmp_path / "page.md", "--json")
     rows = list(csv.DictReader(Path(ran.json["csv"]).read_text("utf-8-sig").splitlines()))
     assert {row["record"] for row in rows} == {path.name for path in results.iterdir()}
-    assert {row["study"] for row in rows} == {"positions-v1", "widths-v1", "data-v1", "traces-v1"}
+    assert {row["study"] for row in rows} == {"positions-v1", "widths-v1", "data-v1", "traces-v1", "scale-v1"}
 
 
 def test_the_large_scale_is_declared_and_takes_steps():

@@ -161,12 +161,12 @@ def modulo(results: Results) -> str:
     )
 
 
-def scale(results: Results) -> str:
+def scale(results: Results, shallow: str = "half the width", deep: str = "half the width, deeper") -> str:
     values, narrow, usual = results.values, "half the width", "the usual model"
     return (
         f"Going from one layer to the usual depth {effect(values, 'the score', '1 layer, half the width', narrow)}, "
-        f"doubling the width {effect(values, 'it', narrow, usual)}, and half as much depth again "
-        f"{effect(values, 'it', usual, 'half as deep again')}."
+        f"half as much depth again {effect(values, 'it', shallow, deep)}, and doubling the width "
+        f"{effect(values, 'it', narrow, usual)}."
     )
 
 

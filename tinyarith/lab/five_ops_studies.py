@@ -81,18 +81,20 @@ SCALE = Study(
     "scale",
     "What does size buy, under one format and one protocol?",
     [
-        Row("1 layer, half the width", layers=1, small={"width": 32}, large={"width": 128}),
-        Row("half the width", small={"width": 32}, large={"width": 128}),
-        Row("the usual model"),
-        Row("half as deep again", small={"layers": 3}, large={"layers": 9}),
+        Row("1 layer, half the width", layers=1, small=LONG_RUN | {"width": 32}, large={"width": 128}),
+        Row("half the width", small=LONG_RUN | {"width": 32}, large={"width": 128}),
+        Row("half the width, deeper", small=LONG_RUN | dict(width=32, layers=3), large=dict(width=128, layers=9)),
+        Row("the usual model", small=LONG_RUN),
+        Row("half as deep again", small=LONG_RUN | {"layers": 3}, large={"layers": 9}),
     ],
     FIVE_OPS,
     claims=[
         Beats("Does a second layer help?", "half the width", "1 layer, half the width"),
         Beats("Does width help?", "the usual model", "half the width"),
-        Beats("Does still more depth help?", "half as deep again", "the usual model"),
+        Beats("Does still more depth help?", "half the width, deeper", "half the width"),
     ],
-    method="The worked format, with the same steps and learning rate for every size.",
+    method="The worked format, with the same steps and learning rate for every size: those of the long run in "
+    "“traces”, not tuned again. Depth is judged at half the width, since the usual model leaves little to gain.",
     source=SOURCE,
     answer=answers.scale,
 )
