@@ -6,6 +6,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests.support import ROOT, TINY, assert_refused, run
@@ -177,6 +178,19 @@ def test_more_seeds_can_settle_what_three_leave_open():
     claim, few = claims.Beats("", "a", "b"), {"a": [0.6, 0.99, 0.99], "b": [0.73, 0.74, 0.75]}
     assert claim.judge(few)[0] == "Cannot tell" and what_would_settle(claim, few).startswith("about 38 seeds of each")
     assert claim.judge({label: seeds * 13 for label, seeds in few.items()})[0] == "Agrees"
+
+
+def test_more_seeds_can_show_that_there_is_no_lead():
+    claim, few = claims.Beats("", "a", "b"), {"a": [0.48, 0.5, 0.52], "b": [0.48, 0.5, 0.52]}
+    assert claim.judge(few)[0] == "Cannot tell"
+    verdict, evidence = claim.judge({label: seeds * 4 for label, seeds in few.items()})
+    assert verdict == "Differs" and "rule out a lead of 2 points" in evidence
+
+
+def test_a_real_lead_is_seldom_ruled_out():
+    claim, draws = claims.Beats("", "a", "b"), np.random.default_rng(0).normal(0.5, 0.01, (1000, 2, 5))
+    verdicts = [claim.judge({"a": list(a + claims.SLIGHT), "b": list(b)})[0] for a, b in draws]
+    assert verdicts.count("Differs") < 70  # about one in 20, when the lead is the least that counts
 
 
 @pytest.mark.parametrize(

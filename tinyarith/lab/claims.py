@@ -46,6 +46,9 @@ class Beats:
         if level(winner, loser):
             verdict = DIFFERS
         elif max(winner + loser) < FLOOR or gap(winner, loser) < SLIGHT or not apart(winner, loser):
+            if lead_ruled_out(winner, loser):
+                scores = _scores(values, self.winner, self.loser)
+                return DIFFERS, f"{scores}, and the seeds rule out a lead of {100 * SLIGHT:g} points."
             verdict = UNCLEAR
         else:
             verdict = AGREES if win_rate(winner, loser) > 0.5 else DIFFERS
@@ -148,6 +151,12 @@ def level(first: list[float], second: list[float]) -> bool:
     return max(first + second) >= FLOOR and max(first + second) - min(first + second) < SLIGHT
 
 
+def lead_ruled_out(first: list[float], second: list[float]) -> bool:
+    """Whether `first` ranks below `second` plus the least lead that counts. More seeds help this, unlike `level`."""
+    bar = [value + SLIGHT for value in second]
+    return max(first + second) >= FLOOR and win_rate(first, bar) < 0.5 and apart(first, bar)
+
+
 def gap(first: list[float], second: list[float]) -> float:
     return abs(statistics.median(first) - statistics.median(second))
 
@@ -182,9 +191,12 @@ def summary(values: list[float]) -> str:
     return median(values) + (f" ({low} to {high})" if low != high else "")
 
 
+def _scores(values: Values, first: str, second: str) -> str:
+    return f"“{first}” scores {median(values[first])} and “{second}” {median(values[second])}"
+
+
 def _compared(values: Values, first: str, second: str) -> str:
-    one, other = values[first], values[second]
-    scores = f"“{first}” scores {median(one)} and “{second}” {median(other)}"
+    one, other, scores = values[first], values[second], _scores(values, first, second)
     if max(one + other) < FLOOR:
         return f"{scores}: this model learns neither."
     if level(one, other):

@@ -99,7 +99,8 @@ def _add_how_to_read(document: Markdown | Html, found: list[Runs]) -> None:
         "the seeds, rounded down.",
         "Verdicts.": f"One setting beats another if their medians are {100 * claims.SLIGHT:g} points apart or more, "
         "and their seeds either do not overlap or pass a one-sided Mann-Whitney rank test at 5%. It does not if all "
-        f"the seeds of both end within those {100 * claims.SLIGHT:g} points. Two settings tie if "
+        f"the seeds of both end within those {100 * claims.SLIGHT:g} points, or if by the same test its seeds "
+        "fall short of the other's plus those points. Two settings tie if "
         f"neither wins and their medians are within {100 * claims.NEAR:g} points. Nothing is corrected for the number "
         "of comparisons, or for seeds that were added once the first had left a question open. A count of seeds that "
         "would settle a question is a rough guide: it gives the test four chances in five, if new seeds fall as "
