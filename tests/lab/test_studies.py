@@ -183,6 +183,7 @@ def test_more_seeds_can_settle_what_three_leave_open():
 def test_more_seeds_can_show_that_there_is_no_lead():
     claim, few = claims.Beats("", "a", "b"), {"a": [0.48, 0.5, 0.52], "b": [0.48, 0.5, 0.52]}
     assert claim.judge(few)[0] == "Cannot tell"
+    assert what_would_settle(claim, few).startswith("about 14 seeds of each to rule out a lead, or a task")
     verdict, evidence = claim.judge({label: seeds * 4 for label, seeds in few.items()})
     assert verdict == "Differs" and "rule out a lead of 2 points" in evidence
 
@@ -199,7 +200,7 @@ def test_a_real_lead_is_seldom_ruled_out():
         ([0.8, 0.9], "raises it from 50% to 85%"),
         ([0.1, 0.2], "lowers it from 50% to 15%"),
         ([0.3, 0.9], "may raise it (50% to 60%)"),
-        ([0.5, 0.52], "barely moves it (50% to 51%)"),
+        ([0.5, 0.52], "has no clear effect on it (50% to 51%)"),
         ([0.5, 0.5], "leaves it at 50%"),
     ],
 )

@@ -23,7 +23,8 @@ def effect(values: Values, what: str, before: str, after: str) -> str:
     if median(old) == median(new):
         return f"leaves {what} at {median(old)}"
     if gap(old, new) < SLIGHT:
-        return f"barely moves {what} ({median(old)} to {median(new)})"
+        settled = verdict == DIFFERS or max(old + new) < FLOOR
+        return f"{'barely moves' if settled else 'has no clear effect on'} {what} ({median(old)} to {median(new)})"
     direction = "raise" if statistics.median(new) > statistics.median(old) else "lower"
     return f"may {direction} {what} ({median(old)} to {median(new)})"
 

@@ -102,9 +102,9 @@ def _add_how_to_read(document: Markdown | Html, found: list[Runs]) -> None:
         f"the seeds of both end within those {100 * claims.SLIGHT:g} points, or if by the same test its seeds "
         "fall short of the other's plus those points. Two settings tie if "
         f"neither wins and their medians are within {100 * claims.NEAR:g} points. Nothing is corrected for the number "
-        "of comparisons, or for seeds that were added once the first had left a question open. A count of seeds that "
-        "would settle a question is a rough guide: it gives the test four chances in five, if new seeds fall as "
-        "these did.",
+        "of comparisons, or for seeds that were added once the first had left a question open. These rules were chosen "
+        "with the built-in studies' results in view. A count of seeds that would settle a question is a rough guide: "
+        "it gives the test four chances in five, if new seeds fall as these did.",
     }
     if any(section.has_published(runs.study) and runs.study.source for runs in found):
         points["Published figures."] = (

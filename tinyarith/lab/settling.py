@@ -3,7 +3,20 @@
 import math
 import statistics
 
-from tinyarith.lab.claims import FLOOR, SLIGHT, UNCLEAR, Z_CHANCE, All, Claim, Values, Within, gap, percent, win_rate
+from tinyarith.lab.claims import (
+    FLOOR,
+    SLIGHT,
+    UNCLEAR,
+    Z_CHANCE,
+    All,
+    Beats,
+    Claim,
+    Values,
+    Within,
+    gap,
+    percent,
+    win_rate,
+)
 
 MANY_SEEDS = 50
 WIDE = 0.3  # with seeds this far apart, a steadier recipe is a better buy than more of them
@@ -26,9 +39,12 @@ def what_would_settle(claim: Claim, values: Values) -> str:
     if max(first + second) < FLOOR:
         return f"longer training or a larger model, until one of the two gets over {percent(FLOOR)} right."
     if gap(first, second) < SLIGHT:
-        return f"a task or budget on which the two end at least {100 * SLIGHT:g} points apart."
-    count = seeds_needed(first, second)
-    seeds = f"about {count} seeds of each" if count <= MANY_SEEDS else f"over {MANY_SEEDS} seeds of each"
+        other_task = f"a task or budget on which the two end at least {100 * SLIGHT:g} points apart."
+        bar = [value + SLIGHT for value in second]
+        if isinstance(claim, Beats) and win_rate(first, bar) < 0.5:
+            return f"{_seeds_of_each(first, bar)} to rule out a lead, or {other_task}"
+        return other_task
+    seeds = _seeds_of_each(first, second)
     label = max(claim.labels, key=lambda label: _spread(values[label]))
     if (spread := _spread(values[label])) > WIDE:
         return f"{seeds}, or training until the seeds end alike: those of “{label}” span {100 * spread:.0f} points."
@@ -42,8 +58,13 @@ def seeds_needed(first: list[float], second: list[float]) -> float:
     return max(count, len(first) + 1, len(second) + 1)
 
 
+def _seeds_of_each(first: list[float], second: list[float]) -> str:
+    count = seeds_needed(first, second)
+    return f"about {count} seeds of each" if count <= MANY_SEEDS else f"over {MANY_SEEDS} seeds of each"
+
+
 def _effort(claim: Claim, values: Values) -> tuple[bool, float]:
-    """A case that more seeds would not settle is harder than any that they would."""
+    """A case with no lead in sight is harder than any that has one."""
     if len(claim.labels) != 2:
         return True, 0
     first, second = (values[label] for label in claim.labels)
