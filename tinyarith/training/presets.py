@@ -47,8 +47,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     | dict(learning_rate=1.5e-2, weight_decay=0.1, op_probs=(8, 8, 18, 13, 13), max_steps=1600, eval_every=200),
     "exact": dict(max_steps=25_000, eval_every=2500),
     "tiny": _MUON
-    | dict(layers=4, width=32, learning_rate=1e-2, weight_decay=0.1, op_probs=(7, 7, 22, 12, 12), replay_share=0.4)
-    | dict(max_steps=14_000, eval_every=2000),
+    | dict(layers=4, width=24, heads=3, learning_rate=1e-2, weight_decay=0.1, op_probs=(7, 7, 22, 12, 12))
+    | dict(replay_share=0.4, max_steps=24_000, eval_every=4000),
     # The published run gives only its last stage. The rate and length of this first one are our choice.
     "reference": _REFERENCE | dict(learning_rate=6e-4, warmup_steps=200, max_steps=10_000, eval_every=1000),
     "reference-finetune": _REFERENCE
