@@ -208,6 +208,19 @@ def test_an_answer_says_no_more_than_the_seeds_do(after, said):
     assert answers.effect({"before": [0.4, 0.6], "after": after}, "it", "before", "after") == said
 
 
+@pytest.mark.parametrize(
+    ("after", "said"),
+    [
+        ([0.46, 0.47, 0.505], "may lower it (50% to 47%)"),
+        ([0.2, 0.495, 0.5], "has no clear effect on it (50% to 49.5%)"),
+    ],
+)
+def test_a_gain_that_is_ruled_out_says_nothing_of_a_loss(after, said):
+    values = {"before": [0.49, 0.5, 0.51], "after": after}
+    assert claims.Beats("", "after", "before").judge(values)[0] == "Differs"
+    assert answers.effect(values, "it", "before", "after") == said
+
+
 def test_two_settings_that_end_level_are_not_said_to_differ():
     said = answers.effect({"before": [0.99, 0.99], "after": [0.995, 0.995]}, "it", "before", "after")
     assert said == "barely moves it (99% to 99.5%)"

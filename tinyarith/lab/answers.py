@@ -17,13 +17,14 @@ _NAMES = {"rope": "RoPE", "alibi": "ALiBi", "none": "no positions"}
 def effect(values: Values, what: str, before: str, after: str) -> str:
     """Such as "raises 3x3 from 1% to 99%". It says "may" where the seeds leave the direction open."""
     old, new = values[before], values[after]
-    verdict, _ = judged(Beats("", after, before), values)
-    if verdict in (AGREES, DIFFERS) and gap(old, new) >= SLIGHT:
-        return f"{'raises' if verdict == AGREES else 'lowers'} {what} from {median(old)} to {median(new)}"
+    rises, _ = judged(Beats("", after, before), values)
+    falls, _ = judged(Beats("", before, after), values)
+    if AGREES in (rises, falls):
+        return f"{'raises' if rises == AGREES else 'lowers'} {what} from {median(old)} to {median(new)}"
     if median(old) == median(new):
         return f"leaves {what} at {median(old)}"
     if gap(old, new) < SLIGHT:
-        settled = verdict == DIFFERS or max(old + new) < FLOOR
+        settled = rises == falls == DIFFERS or max(old + new) < FLOOR
         return f"{'barely moves' if settled else 'has no clear effect on'} {what} ({median(old)} to {median(new)})"
     direction = "raise" if statistics.median(new) > statistics.median(old) else "lower"
     return f"may {direction} {what} ({median(old)} to {median(new)})"
