@@ -6,7 +6,20 @@ import statistics
 from collections.abc import Iterable
 
 from tinyarith.lab import figures, measures
-from tinyarith.lab.claims import AGREES, DIFFERS, FLOOR, NEAR, SLIGHT, Beats, Values, gap, judged, median, percent
+from tinyarith.lab.claims import (
+    AGREES,
+    DIFFERS,
+    FLOOR,
+    NEAR,
+    SLIGHT,
+    Beats,
+    Values,
+    gap,
+    judged,
+    learned,
+    median,
+    percent,
+)
 from tinyarith.lab.figures import SOLVED
 from tinyarith.lab.study import Results
 from tinyarith.model.config import POSITION_SCHEMES
@@ -24,7 +37,7 @@ def effect(values: Values, what: str, before: str, after: str) -> str:
     if median(old) == median(new):
         return f"leaves {what} at {median(old)}"
     if gap(old, new) < SLIGHT:
-        settled = rises == falls == DIFFERS or max(old + new) < FLOOR
+        settled = rises == falls == DIFFERS or not learned(old + new)
         return f"{'barely moves' if settled else 'has no clear effect on'} {what} ({median(old)} to {median(new)})"
     direction = "raise" if statistics.median(new) > statistics.median(old) else "lower"
     return f"may {direction} {what} ({median(old)} to {median(new)})"

@@ -45,7 +45,7 @@ class Beats:
         winner, loser = values[self.winner], values[self.loser]
         if level(winner, loser):
             verdict = DIFFERS
-        elif max(winner + loser) < FLOOR or gap(winner, loser) < SLIGHT or not apart(winner, loser):
+        elif not learned(winner + loser) or gap(winner, loser) < SLIGHT or not apart(winner, loser):
             if lead_ruled_out(winner, loser):
                 scores = _scores(values, self.winner, self.loser)
                 return DIFFERS, f"{scores}, and the seeds rule out a lead of {100 * SLIGHT:g} points."
@@ -68,7 +68,7 @@ class Ties:
 
     def judge(self, values: Values) -> tuple[str, str]:
         first, second = values[self.first], values[self.second]
-        if max(first + second) < FLOOR:
+        if not learned(first + second):
             verdict = UNCLEAR
         elif apart(first, second) and gap(first, second) >= SLIGHT:
             verdict = DIFFERS
@@ -146,15 +146,24 @@ def overlap(first: list[float], second: list[float]) -> bool:
     return min(first) <= max(second) and min(second) <= max(first)
 
 
+def learned(seeds: list[float]) -> bool:
+    """Whether any of them did."""
+    return max(seeds) >= FLOOR
+
+
 def level(first: list[float], second: list[float]) -> bool:
     """Whether some seed learned, and all seeds of both rows ended so close together that neither row can win."""
-    return max(first + second) >= FLOOR and max(first + second) - min(first + second) < SLIGHT
+    return learned(first + second) and max(first + second) - min(first + second) < SLIGHT
+
+
+def with_least_lead(seeds: list[float]) -> list[float]:
+    return [value + SLIGHT for value in seeds]
 
 
 def lead_ruled_out(first: list[float], second: list[float]) -> bool:
     """Whether `first` ranks below `second` plus the least lead that counts. More seeds help this, unlike `level`."""
-    bar = [value + SLIGHT for value in second]
-    return max(first + second) >= FLOOR and win_rate(first, bar) < 0.5 and apart(first, bar)
+    bar = with_least_lead(second)
+    return learned(first + second) and win_rate(first, bar) < 0.5 and apart(first, bar)
 
 
 def gap(first: list[float], second: list[float]) -> float:
@@ -197,7 +206,7 @@ def _scores(values: Values, first: str, second: str) -> str:
 
 def _compared(values: Values, first: str, second: str) -> str:
     one, other, scores = values[first], values[second], _scores(values, first, second)
-    if max(one + other) < FLOOR:
+    if not learned(one + other):
         return f"{scores}: this model learns neither."
     if level(one, other):
         return f"{scores}, and all their seeds end within {100 * SLIGHT:g} points of each other."

@@ -14,8 +14,10 @@ from tinyarith.lab.claims import (
     Values,
     Within,
     gap,
+    learned,
     percent,
     win_rate,
+    with_least_lead,
 )
 
 MANY_SEEDS = 50
@@ -36,11 +38,11 @@ def what_would_settle(claim: Claim, values: Values) -> str:
     if len(claim.labels) != 2:
         return "more seeds, or longer training."
     first, second = (values[label] for label in claim.labels)
-    if max(first + second) < FLOOR:
+    if not learned(first + second):
         return f"longer training or a larger model, until one of the two gets over {percent(FLOOR)} right."
     if gap(first, second) < SLIGHT:
         other_task = f"a task or budget on which the two end at least {100 * SLIGHT:g} points apart."
-        bar = [value + SLIGHT for value in second]
+        bar = with_least_lead(second)
         if isinstance(claim, Beats) and win_rate(first, bar) < 0.5:
             return f"{_seeds_of_each(first, bar)} to rule out a lead, or {other_task}"
         return other_task

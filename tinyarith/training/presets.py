@@ -54,8 +54,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     "reference-finetune": _REFERENCE
     | dict(learning_rate=2e-4, warmup_steps=50, max_steps=1500, min_steps=500, eval_every=250, edge_case_prob=0.25),
     # The published format and split, with a model and an optimiser that one core can train.
-    "reference-cpu": _MUON
-    | dict(format="carry", split="reference", positions="learned", layers=6, width=80, heads=5, batch_size=128)
+    "reference-cpu": dict(format="carry", split="reference", optimizer="muon")
+    | dict(positions="learned", layers=6, width=80, heads=5, batch_size=128)
     | dict(op_probs=(1, 1, 8, 4, 10), replay_share=0.25, learning_rate=5e-3, beta1=0.95, weight_decay=0.04)
     | dict(max_steps=44_000, warmup_steps=200, eval_every=4000, save_every=1000),
     "multiply": _MULTIPLY
