@@ -71,13 +71,19 @@ class Trace(Record):
         write_tensors(Path(path), self.tensors(), {"problems": " ".join(map(str, self.problems))})
 
     def save_html(
-        self, path: str | Path, op: str | None = None, at: str | None = None, *, command: page.Command = page.IN_PYTHON
+        self,
+        path: str | Path,
+        op: str | None = None,
+        at: str | None = None,
+        *,
+        command: page.Command = page.IN_PYTHON,
+        book: str | None = None,
     ) -> None:
-        """The page opens at the cell `at` of `op`. It offers `command` as a way to explain a cell of this step."""
+        """The page opens at the cell `at` of `op`. It offers `command` to explain a cell, and links back to `book`."""
         if op:
             self.rows_of(op)
         chosen = find_cell(self, op, at) if op and at else None
-        write_output(Path(path), page.KIND, page.page(self, op, chosen, command=command).encode("utf-8"))
+        write_output(Path(path), page.KIND, page.page(self, op, chosen, command=command, book=book).encode("utf-8"))
 
 
 @dataclass(frozen=True, repr=False)

@@ -22,8 +22,11 @@ _CSV_FILE = "results.csv"
 _HOW_TO_READ = "How to read this page"
 
 
-def write_report(studies: list[Study], scale: str, records: Records, page: Path) -> list[str]:
-    """Figures and the CSV go into a folder named after the page. Returns the studies that have results."""
+def write_report(studies: list[Study], scale: str, records: Records, page: Path, book: str | None = None) -> list[str]:
+    """Figures and the CSV go into a folder named after the page. Returns the studies that have results.
+
+    `book` is the address of the book, relative to the page, for a link back to it.
+    """
     found = [runs for study in with_earlier(studies, scale, records) if (runs := find_runs(study, scale, records))]
     if not found:
         raise InputError(f"{records.folder} has no result at the {scale} scale: use `study run` or --results")
@@ -34,6 +37,8 @@ def write_report(studies: list[Study], scale: str, records: Records, page: Path)
     folder.mkdir(parents=True, exist_ok=True)
 
     document = Document("Findings")
+    if book:
+        document.paragraph(link("Back to the book", book))
     _add_summary(document, found)
     if waiting := [study.name for study in studies if study.name not in names]:
         document.paragraph(f"Not run: {', '.join(waiting)}.")

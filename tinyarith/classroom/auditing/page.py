@@ -46,8 +46,12 @@ def page(
     chosen: Cell | None = None,
     only: Sequence[str] = (),
     command: Command = IN_PYTHON,
+    book: str | None = None,
 ) -> str:
-    """The page opens at the op `first` and its cell `chosen`, or else at the first attention."""
+    """The page opens at the op `first` and its cell `chosen`, or else at the first attention.
+
+    `book` is the address of the book, relative to the page, for a link back to it.
+    """
     names = list(only) or record.names
     rows = [row for row in record.rows if row.name in names]
     first = first or next((name for name in names if name.endswith(".attn")), names[0])
@@ -72,6 +76,7 @@ def page(
         "padding": _PADDING,
         "space": SPACE,
         "command": command,
+        "book": book,
         "first": {
             "op": first,
             "cell": chosen and str(chosen),

@@ -238,6 +238,7 @@ const heatmaps = new Map([$("#chosen"), $("#partner")].map((figure) => {
   return [figure, new Heatmap($(".map", figure), go)];
 }));
 [$("#previous").onclick, $("#next").onclick, $("#all-ops").onclick] = [() => walk(-1), () => walk(1), showAllOps];
+if (data.book) Object.assign($("#book"), { href: data.book, hidden: false });
 $("dialog button").onclick = () => $("dialog").close();
 for (const type of ["focusin", "focusout"]) addEventListener(type, drawKeys);
 addEventListener("resize", () => document.activeElement.matches("input") || draw()); // a phone's keyboard resizes the page
