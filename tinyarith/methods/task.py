@@ -34,7 +34,7 @@ class SparseAttention(Term):
     """
 
     strength: float
-    name, reads = "sparse_attention", (PROBS,)
+    name, reads, reads_prompt = "sparse_attention", (PROBS,), False
 
     def loss_and_gradients(self, ops: OpTable, values: Values, batch: MicroBatch) -> tuple[Losses, Values]:
         xp, (B, H, Q, T) = array_module(values[PROBS]), values[PROBS].shape

@@ -7,6 +7,7 @@ from typing import Any
 from tinyarith.errors import InputError
 from tinyarith.optim.table import OPTIMIZERS
 from tinyarith.tasks.catalogue import OWN, PRESETS, SETTINGS, TASKS, kind_of, takers_of
+from tinyarith.tasks.multiply import LOSSES
 from tinyarith.tasks.own.task import OwnTask, settings_from_file
 from tinyarith.tasks.own.task_file import TaskFile, is_task_file
 from tinyarith.tasks.user_format import FormatFile
@@ -36,7 +37,7 @@ def make_recipe(preset: str | None = None, **settings: Any) -> Recipe:
         chosen = chosen | {"learning_rate": optimizer.SPEC.learning_rate}
     if file := format_file(settings.get("format")):
         settings |= {"format": file.name, "format_file": file}
-    if isinstance(loss := settings.get("loss"), str | Path) and loss:
+    if isinstance(loss := settings.get("loss"), str | Path) and loss and loss not in LOSSES:
         settings |= LossFile.read(loss).settings
     if task == OWN:
         if "task" not in settings:
@@ -49,6 +50,8 @@ def recipe_from(settings: dict[str, Any]) -> Recipe:
     """The opposite of `Recipe.settings`. No preset is applied."""
     if unknown := settings.keys() - _OF_RECIPE - _OF_TASKS:
         raise InputError(f"a recipe has no setting {', '.join(sorted(unknown))}")
+    if isinstance(loss := settings.get("loss"), str) and loss in LOSSES:
+        settings = settings | {"loss_file": LOSSES[loss]}
     return Recipe(
         task_type=TASKS[kind_of(str(settings["task"]))].TASK,
         task_settings={name: settings[name] for name in settings if name in _OF_TASKS},

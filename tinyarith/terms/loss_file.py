@@ -1,4 +1,4 @@
-"""Loss terms from a user's own file, which lists them as `TERMS`."""
+"""Loss terms from a file, which gives them as `TERMS`: a list, or a function that makes one for a recipe."""
 
 import hashlib
 import linecache
@@ -24,7 +24,7 @@ from tinyarith.training.losses import Term, Values
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import TrainState
 from tinyarith.training.step import loss_and_gradients
-from tinyarith.user_code import describe_error, run_source
+from tinyarith.user_code import attempt, describe_error, run_source
 
 _WORD = re.compile(r"[A-Za-z]\w*", re.ASCII)  # a name becomes part of a tensor's name, and of a TensorBoard tag
 
@@ -39,7 +39,7 @@ class LossFile:
     @classmethod
     def read(cls, path: str | Path) -> "LossFile":
         if not str(path).endswith(".py"):
-            raise InputError(f"--loss takes a FILE.py that lists its loss terms as TERMS, not {path}")
+            raise InputError(f"--loss takes steps, running-sum or a FILE.py that lists its TERMS, not {path}")
         return cls(Path(path).name, read_text(Path(path)))
 
     @property
@@ -49,12 +49,15 @@ class LossFile:
         return {"loss": self.name, "loss_fingerprint": fingerprint, "loss_file": self}
 
     @cached_property
-    def terms(self) -> tuple["OwnTerm", ...]:
+    def _given(self) -> Any:
         linecache.cache[self.name] = (0, None, self.source.splitlines(True), self.name)  # for an audit to show
-        terms = run_source(self.name, self.source).get("TERMS")
+        return run_source(self.name, self.source).get("TERMS")
+
+    def terms(self, recipe: Recipe) -> tuple["OwnTerm", ...]:
+        terms = attempt(self.name, "TERMS", lambda: self._given(recipe)) if callable(self._given) else self._given
         if not (isinstance(terms, list | tuple) and terms and all(isinstance(term, Term) for term in terms)):
             raise InputError(f"{self.name} must define TERMS, a list of instances of Term: see docs/extending.md")
-        return tuple(OwnTerm(self, index, term) for index, term in enumerate(terms))
+        return tuple(OwnTerm(recipe, index, term) for index, term in enumerate(terms))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LossFile, (self.name, self.source)
@@ -63,16 +66,17 @@ class LossFile:
 class OwnTerm(Term):
     """A user's term, with its results checked and its errors reported in one line."""
 
-    def __init__(self, file: LossFile, index: int, inner: Term) -> None:
-        name, reads = getattr(inner, "name", None), getattr(inner, "reads", None)
+    def __init__(self, recipe: Recipe, index: int, inner: Term) -> None:
+        file, name, reads = recipe.loss_file, getattr(inner, "name", None), getattr(inner, "reads", None)
         if not (isinstance(name, str) and _WORD.fullmatch(name)):
             raise InputError(f"{file.name}: a term needs a `name` of letters, digits and _, not {name!r}")
         if not (isinstance(reads, list | tuple) and reads and all(isinstance(each, str) for each in reads)):
             raise InputError(f"{file.name}: {name} needs `reads`, a tuple of names such as ('blocks.0.mlp_sum',)")
         self.file, self.index, self.inner, self.name, self.reads = file, index, inner, name, tuple(reads)
+        self.recipe, self.reads_prompt = recipe, inner.reads_prompt
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _term_of, (self.file, self.index)  # the user's classes cannot be imported, so a worker runs the file
+        return _term_of, (self.recipe, self.index)  # the user's classes cannot be imported, so a worker runs the file
 
     def first_weights(self, config: ModelConfig, rng: np.random.Generator) -> Values:
         weights = self._call("first_weights", config, rng)
@@ -120,13 +124,13 @@ class OwnTerm(Term):
         return InputError(f"{self.file.name}: {self.name} {fault}")
 
 
-def _term_of(file: LossFile, index: int) -> OwnTerm:
-    return file.terms[index]
+def _term_of(recipe: Recipe, index: int) -> OwnTerm:
+    return recipe.loss_file.terms(recipe)[index]
 
 
 def with_loss_again(recipe: Recipe, path: str | Path | None) -> Recipe:
     """The recipe of a run that is being resumed, with the file that it began with. The file may have any name."""
-    if path is None:
+    if path is None or (path == recipe.loss and recipe.loss_file):
         return recipe
     settings = LossFile.read(path).settings
     if settings["loss_fingerprint"] != recipe.loss_fingerprint:

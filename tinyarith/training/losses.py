@@ -25,6 +25,7 @@ OF_A_TERM = "loss."  # a run keeps a term's weight as loss.TERM.WEIGHT
 class Term(ABC):
     name: str
     reads: tuple[str, ...]
+    reads_prompt = True  # if no term does, the last block skips the positions that predict no part of the answer
 
     @abstractmethod
     def loss_and_gradients(self, ops: OpTable, values: Values, batch: MicroBatch) -> tuple[Losses, Values]:
@@ -46,7 +47,7 @@ class Term(ABC):
 
 
 class CrossEntropy(Term):
-    name, reads = "cross_entropy", (LOGITS,)
+    name, reads, reads_prompt = "cross_entropy", (LOGITS,), False
 
     def loss_and_gradients(self, ops: OpTable, values: Values, batch: MicroBatch) -> tuple[Losses, Values]:
         losses, saved = ops["loss"].cross_entropy.forward(values[LOGITS], batch.targets, batch.loss_weights)

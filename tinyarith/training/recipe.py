@@ -75,7 +75,7 @@ class Recipe(Architecture):
     weight_decay: float = training_setting(0.02, NOT_NEGATIVE, "how fast weights shrink, apart from the gradient")
     decay_everything: bool = training_setting(False, SWITCH, "decay every tensor, not only the matrices")
     clip_norm: float = training_setting(1.0, POSITIVE, "a gradient with a larger norm is scaled down to this")
-    loss: str = training_setting("", TEXT, "your FILE.py of further loss terms, which are added to the cross-entropy")
+    loss: str = training_setting("", TEXT, "further loss terms: steps, running-sum or your own FILE.py")
 
     target_accuracy: float | None = training_setting(None, FRACTION, "stop once every operation scores this")
     min_steps: int = training_setting(0, COUNT, "do not stop for --target-accuracy before this step")
@@ -175,7 +175,7 @@ class Recipe(Architecture):
 
     @cached_property
     def further_terms(self) -> tuple[Term, ...]:
-        return (*self.data.loss_terms, *(self.loss_file.terms if self.loss_file else ()))
+        return (*self.data.loss_terms, *(self.loss_file.terms(self) if self.loss_file else ()))
 
     @cached_property
     def loss_terms(self) -> tuple[Term, ...]:

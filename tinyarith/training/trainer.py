@@ -52,8 +52,8 @@ class Trainer:
         self.state = state.mapped(np.copy).mapped(ops.to_device)
 
     def step(self, batch: Batch, step: int) -> StepReport:
-        # A user's term may read any position, so the last block may then skip none.
-        parts = micro_batches.split(batch, self.micro_batch_tokens, skip_prompt=not self.recipe.loss)
+        skip_prompt = not any(term.reads_prompt for term in self.recipe.loss_terms)
+        parts = micro_batches.split(batch, self.micro_batch_tokens, skip_prompt)
         on_device = [part.micro_batch.moved(self.ops.model.to_device) for part in parts]
         settings = settings_at(self.recipe, step, self.schedule)
         losses, grad_norm = train_step(self.ops, self.recipe, self.state, on_device, settings)

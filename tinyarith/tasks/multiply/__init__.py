@@ -4,6 +4,7 @@ from typing import Any
 
 from tinyarith.tasks.multiply.format import MULTIPLY_FORMATS
 from tinyarith.tasks.multiply.task import Multiply
+from tinyarith.terms.loss_file import LossFile
 
 TASK = Multiply
 DEFAULTS = dict(format="partials", split="mirror", held_out_share=0.1)
@@ -15,8 +16,16 @@ PRESETS: dict[str, dict[str, Any]] = {
     "reward": _SHARED
     | dict(layers=2, batch_size=128, group_size=8, max_steps=400, learning_rate=4e-4, warmup_steps=20)
     | dict(weight_decay=0.0, eval_every=50, save_every=100),
+    "direct": _SHARED
+    | dict(digits="4x4", format="reversed", loss="steps", width=96, heads=8, positions="learned", optimizer="muon")
+    | dict(batch_size=96, max_steps=7000, learning_rate=5e-3, warmup_steps=100, beta1=0.95, weight_decay=0.05),
     "multiply-large": _SHARED
     | dict(layers=6, width=256, batch_size=256, max_steps=30_000, learning_rate=1e-3, eval_every=1000),
+}
+# The values of --loss that name no file. Each is one line that a user's own file could hold.
+LOSSES = {
+    name: LossFile(name, f"from tinyarith.tasks.multiply.probes import {function} as TERMS")
+    for name, function in (("steps", "probes_for_steps"), ("running-sum", "probes_for_running_sum"))
 }
 
 
