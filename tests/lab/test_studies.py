@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from tests.support import ROOT, TINY, assert_refused, run, run_process
 from tinyarith.backends.cpu.backend import CpuBackend
 from tinyarith.jobs.run import begin
 from tinyarith.jobs.run import run as train
-from tinyarith.lab import answers, claims, executors, measures, public_tokenizers, runner
+from tinyarith.lab import answers, claims, executors, figures, measures, public_tokenizers, runner
 from tinyarith.lab.catalogue import STUDIES, find_studies
 from tinyarith.lab.contents import write_contents
 from tinyarith.lab.document import Document, anchor, bold
@@ -23,7 +24,9 @@ from tinyarith.lab.earlier_studies import EARLIER
 from tinyarith.lab.records import Records, key_of, run_name
 from tinyarith.lab.report import write_report
 from tinyarith.lab.settling import what_would_settle
+from tinyarith.lab.study import Results
 from tinyarith.storage.hugging_face import ready_to_encode
+from tinyarith.util.pictures import new_figure
 
 OWN_STUDY = f"""
 from tinyarith.lab.measures import TOKENS
@@ -179,6 +182,27 @@ def test_the_findings_are_those_of_the_committed_records(tmp_path, monkeypatch):
     monkeypatch.setattr("tinyarith.lab.section.save_figure", lambda *arguments: None)
     write_report(list(STUDIES.values()), "small", Records(ROOT / "results"), tmp_path / "findings.md")
     assert (tmp_path / "findings.md").read_bytes() == (ROOT / "docs" / "findings.md").read_bytes()
+
+
+def test_an_answer_says_which_runs_and_problems_its_figures_count():
+    def record(**taken):
+        return {"measures": taken}
+
+    looks = {"columns": ["a1", "a0"], "weights": [[0.9, 0.1], [0.1, 0.9]]}
+    said = answers.attention(Results({"rope": [record(attention=looks), record(), record()]}, {}))
+    assert "in 1 of 1 runs" in said and "recorded in only 1 of the 3 runs" in said
+    errors = record(**{measures.MODULO_ERRORS.name: {"divisor": {"1-9": [9, 10], "10-29": [6, 20]}}})
+    said = answers.modulo(Results({"worked": [errors]}, {}, {"carry": [0.5, 0.5], "worked": [0.75, 0.75]}))
+    assert "includes the problems with a < b" in said and "gets 50% wrong: from 30% for divisors of 10 to 29" in said
+
+
+def test_a_figures_axis_says_what_each_row_counts():
+    figures.dots(figure := new_figure(4, 2), STUDIES["size"].rows, {}, Counter())
+    (axes,) = figure.axes
+    marked = [label.get_text() for label in axes.get_yticklabels() if label.get_text().endswith("*")]
+    assert (
+        marked == ["3x3, single tokens*", "5x5, single tokens*"] and "* % of the answers' tokens" in axes.get_xlabel()
+    )
 
 
 @pytest.mark.slow

@@ -60,15 +60,15 @@ def format(results: Results) -> str:
 
 
 def positions(results: Results) -> str:
-    seeds = {_NAMES.get(s, s): results.values[f"partials, {s}"] for s in POSITION_SCHEMES}
-    wins = {name: sum(score >= SOLVED for score in scores) for name, scores in seeds.items()}
-    winners = [f"{name} ({wins[name]} of {len(seeds[name])})" for name in sorted(wins, key=lambda name: -wins[name])]
-    winners = winners[: sum(map(bool, wins.values()))]
-    direct = _medians(results.values, "direct, {}").values()
+    worked, direct = _medians(results.values, "partials, {}"), _medians(results.values, "direct, {}").values()
+    solved = {name: score for name, score in worked.items() if score >= SOLVED}
+    scores = [f"{percent(min(solved.values()))} or more with {listed(solved)}"] if solved else []
+    rest = sorted(worked.keys() - solved, key=lambda name: (-worked[name], name))
+    scores += [f"{percent(worked[name])} with {name}" for name in rest]
     return (
-        f"With a scratchpad, the scheme {_matters(results.values, 'partials, {}')}: seeds reach {percent(SOLVED)} with "
-        f"{listed(winners, 'no scheme')}. For direct answers it {_matters(results.values, 'direct, {}')}: the "
-        f"schemes score from {percent(min(direct))} to {percent(max(direct))}."
+        f"With a scratchpad, the scheme {_matters(results.values, 'partials, {}')}. A model scores "
+        f"{'; '.join(scores)}. For direct answers, the scheme {_matters(results.values, 'direct, {}')}: every score "
+        f"is between {percent(min(direct))} and {percent(max(direct))}."
     )
 
 
@@ -113,9 +113,12 @@ def attention(results: Results) -> str:
         return max(digits)[1][1:] == digits[end][1][1:]
 
     units, leading = (sum(looks_at_own_end(found, end) for found in maps) for end in (-1, 0))
+    runs = sum(map(len, results.records.values()))
     return (
-        f"Of the problem's digits, the answer's first digit looks most at a leading one in {leading} of {len(maps)} "
-        f"runs, and its last digit looks most at a units digit in {units}."
+        f"The answer's first digit looks most at an operand's first digit in {leading} of {len(maps)} runs, and its "
+        f"last digit at a units digit in {units} of {len(maps)}."
+        + f" Attention was recorded in only {len(maps)} of the {runs} runs that were scored."
+        * (len(maps) < runs)
     )
 
 
@@ -158,20 +161,23 @@ def traces(results: Results) -> str:
 
 def beyond_range(results: Results) -> str:
     inside, outside = median(results.values["0 to 99"]), median(results.values["100 to 999"])
-    return f"The model gets {outside} of the larger problems right, against {inside} in the range it was trained on."
+    return f"A model gets {inside} right from 0 to 99, where it was trained, and {outside} from 100 to 999."
 
 
 def modulo(results: Results) -> str:
     wrong = figures.percent_wrong(results, "worked").get("divisor")
-    change = effect(results.values, "the score on a % b", "carry", "worked")
+    change = f"Long division {effect(results.values, 'the score on a % b', 'carry', 'worked')}."
     if not wrong:
-        return f"Long division {change}."
+        return change
     worst, best = max(wrong, key=wrong.__getitem__), min(wrong, key=wrong.__getitem__)
-    if wrong[worst] - wrong[best] < 100 * SLIGHT:
-        return f"Long division {change}, and its errors are about equally common for divisors of every size."
+    spread = (
+        f"from {wrong[best]:.0f}% for divisors of {best.replace('-', ' to ')} up to {wrong[worst]:.0f}% for divisors "
+        f"of {worst.replace('-', ' to ')}"
+    )
     return (
-        f"Long division {change}, and its errors are most common for divisors of {worst.replace('-', ' to ')} "
-        f"({wrong[worst]:.0f}% wrong) and least common for {best.replace('-', ' to ')} ({wrong[best]:.0f}%)."
+        f"{change} That score includes the problems with a < b, whose answer is simply a. Of the others, long division "
+        f"gets {figures.overall_percent_wrong(results, 'worked'):.0f}% wrong: "
+        f"{'about as many for divisors of every size' if wrong[worst] - wrong[best] < 100 * SLIGHT else spread}."
     )
 
 

@@ -12,12 +12,13 @@ from markdown_it import MarkdownIt
 
 _HEAD = (
     '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">\n'
-    "<style>body{font:16px/1.5 system-ui,sans-serif;color:#1a1a1a;background:#fff;max-width:56rem;margin:2rem auto;"
-    "padding:0 1rem;overflow-wrap:break-word}h2{margin-top:3rem;padding-top:1rem;border-top:2px solid #1f5fa8;"
-    "line-height:1.25}img{max-width:100%}a{color:#1f5fa8}th{background:#eef3f9}"
+    "<style>:root{color-scheme:light dark;--blue:#1f5fa8}@media(prefers-color-scheme:dark){:root{--blue:#8ab8f0}}"
+    "body{font:16px/1.5 system-ui,sans-serif;max-width:56rem;margin:2rem auto;padding:0 1rem;overflow-wrap:break-word}"
+    "h2{margin-top:3rem;padding-top:1rem;border-top:2px solid var(--blue);line-height:1.25}"
+    "img{max-width:100%}a{color:var(--blue)}th{background:#5b8fd024}"
     "table{display:block;overflow-x:auto;margin:1rem 0;border-collapse:collapse;font-size:15px}"
-    "td,th{border-bottom:1px solid #ccc;padding:.3rem .7rem;text-align:left;vertical-align:top}"
-    "@media(max-width:40rem){table{font-size:13px}td,th{padding:.3rem}}</style>\n"
+    "td,th{border-bottom:1px solid #8886;padding:.3rem .7rem;text-align:left;vertical-align:top}"
+    "@media(max-width:40rem){table{font-size:13px}td,th{padding:.3rem .2rem}}</style>\n"
 )
 
 

@@ -33,12 +33,21 @@ def dots(figure: Any, rows: Sequence[Row], values: Values, failures: dict[str, i
             axes.plot([low or median, high or median], [y + 0.3] * 2, color=THEIRS, linewidth=1)
             face = THEIRS if scale == "small" else "white"
             axes.plot(median, y + 0.3, "D", color=THEIRS, mfc=face, markersize=5, label=f"published, {scale} model")
-    axes.set_yticks(range(len(rows)), [row.label for row in rows], parse_math=False)
-    axes.set(xlim=(-2, 102), ylim=(len(rows) - 0.4, -0.6), xlabel="% of held-out problems right")
+    # Rows may count different things. Those that count the second kind are marked *, the third ** and so on.
+    marks = {what: "*" * i for i, what in enumerate(dict.fromkeys(map(_counted, rows)))}
+    axes.set_yticks(range(len(rows)), [row.label + marks[_counted(row)] for row in rows], parse_math=False)
+    axes.set_xlabel("      ".join(f"{mark} {what}".strip() for what, mark in marks.items()), parse_math=False)
+    axes.set(xlim=(-2, 102), ylim=(len(rows) - 0.4, -0.6))
     axes.grid(axis="x", alpha=0.25)
     handles, labels = axes.get_legend_handles_labels()
     if unique := dict(zip(labels, handles, strict=True)):
         figure.legend(unique.values(), unique, loc="outside upper right", ncols=4, frameon=False, fontsize=9)
+
+
+def _counted(row: Row) -> str:
+    if row.measure.name.startswith(measures.EXACT.name):
+        return "% of held-out problems right"
+    return "% of the answers' tokens right" if row.measure.name == measures.TOKENS.name else f"{row.measure.name}, in %"
 
 
 def digit_accuracy(figure: Any, results: Results) -> None:
@@ -48,7 +57,8 @@ def digit_accuracy(figure: Any, results: Results) -> None:
             axes.plot(100 * np.median(seeds, 0), marker=marker, label=label)
     figure.suptitle("Which digits of the answer are right", fontsize=11)
     axes.axhline(10, color="grey", linestyle=":", label="chance")
-    axes.set(xlabel="digit of the answer (0 is the units)", ylabel="% right, median", ylim=(0, 103), xticks=range(10))
+    axes.set(xlabel="digit of the answer (0 is the units)", ylim=(0, 103), xticks=range(10))
+    axes.set_ylabel("% with this digit right, median")
     figure.legend(loc="outside right center", frameon=False)
 
 
@@ -140,7 +150,7 @@ def tokenizer_counts(results: Results) -> Table:
 
 
 def hardest_remainders(results: Results) -> Table:
-    table = [["format", "by", "most often wrong", "least often wrong"]]
+    table = [["format", "problems with a >= b, grouped by", "most often wrong", "least often wrong"]]
     for label in results.records:
         for view, shares in percent_wrong(results, label).items():
             ends = (max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__))
@@ -155,6 +165,12 @@ def percent_wrong(results: Results, label: str) -> dict[str, dict[str, float]]:
         wrong, total = np.sum([list(seed[view].values()) for seed in seeds], 0).T
         found[view] = dict(zip(seeds[0][view], 100 * wrong / np.maximum(total, 1), strict=True))
     return found
+
+
+def overall_percent_wrong(results: Results, label: str) -> float:
+    seeds = results.measured(label, measures.MODULO_ERRORS)
+    wrong, total = np.sum([counts for seed in seeds for counts in seed["divisor"].values()], 0)
+    return 100 * wrong / total
 
 
 def modulo_errors(figure: Any, results: Results) -> None:

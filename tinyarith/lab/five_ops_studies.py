@@ -66,8 +66,8 @@ MODULO = study(
     "Which remainders does a model get wrong?",
     [Row("carry", for_operator("%"), format="carry"), Row("worked", for_operator("%"))],
     claims=[Beats("Does long division help with remainders?", "worked", "carry")],
-    method="The dots are scores on held-out a % b problems of every kind. The lower plots cover only those with "
-    "a >= b, because otherwise the answer is simply a.",
+    method="The scores and their dots count held-out a % b problems of every kind. The lower plots and the last table "
+    "count only those with a >= b, over all seeds together.",
     also_measure=[measures.MODULO_ERRORS],
     figure=figures.modulo_errors,
     table=figures.hardest_remainders,

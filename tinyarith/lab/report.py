@@ -9,11 +9,12 @@ from typing import Any
 
 from tinyarith.errors import InputError
 from tinyarith.lab import claims, section
+from tinyarith.lab.answers import listed
 from tinyarith.lab.catalogue import with_earlier
 from tinyarith.lab.document import Document, Markup, anchor, bold, inline, link
 from tinyarith.lab.records import Record, Records, key_of
 from tinyarith.lab.runs import Runs, find_runs, scales_of
-from tinyarith.lab.study import Row, Study
+from tinyarith.lab.study import Row, Source, Study
 from tinyarith.lab.terms import TERMS
 from tinyarith.util.outputs import check_output, write_output
 
@@ -60,17 +61,31 @@ def write_report(studies: list[Study], scale: str, records: Records, page: Path,
 
 def _add_summary(document: Document, found: list[Runs]) -> None:
     document.paragraph(
-        "This page reports what small transformers learn when they are trained from scratch. Each percentage is the "
-        "fraction of held-out problems answered exactly, as the median of several runs. The word “may” marks a "
+        "This page reports what small transformers learn when they are trained from scratch. A score is the "
+        "percentage of held-out problems answered exactly, as the median of several runs. The word “may” marks a "
         "difference that those runs are too few to confirm. ",
         link(_HOW_TO_READ, f"#{anchor(_HOW_TO_READ)}"),
         " explains the terms.",
     )
-    table = [["question", "answer", "published claims in our runs"]]
+    if any(map(_tally, found)):
+        document.paragraph(
+            "Where a study's source makes claims, the table counts them. A claim is “seen” if our runs show the same, "
+            "“not seen” if they show otherwise, and “open” if they are too few to tell. A claim about a model of "
+            "another size is not refuted by being “not seen” in ours."
+        )
+    table = [["what we found", "study"]]
+    by_source: dict[Source | None, list[str]] = {}
     for runs in found:
         name = link(runs.study.name, f"#{anchor(section.title(runs.study))}")
-        table.append([inline(name, f": {runs.study.question}"), section.answer(runs), _tally(runs)])
+        table.append([section.answer(runs), inline(name, f": {runs.study.question}", _tally(runs))])
+        by_source.setdefault(runs.study.source, []).append(runs.study.name)
     document.table(table)
+    document.bullets(
+        inline(f"The source of {listed(names)} is ", section.cited(source), ".")
+        if source
+        else f"No published source is named for {listed(names)}."
+        for source, names in by_source.items()
+    )
 
 
 def _tally(runs: Runs) -> str:
@@ -78,7 +93,8 @@ def _tally(runs: Runs) -> str:
     counts = Counter(claims.judged(claim, runs.results.values)[0] for claim in published)
     held, failed = counts[claims.AGREES], counts[claims.DIFFERS]
     kinds = {"seen": held, "not seen": failed, "open": len(published) - held - failed}
-    return ", ".join(f"{count}\N{NO-BREAK SPACE}{kind}" for kind, count in kinds.items() if count) or "none"
+    tally = ", ".join(f"{count}\N{NO-BREAK SPACE}{kind}" for kind, count in kinds.items() if count)
+    return tally and f" Published claims: {tally} in our runs."
 
 
 def _add_provenance(document: Document, found: list[Runs], records: Records) -> None:
@@ -119,7 +135,8 @@ def _add_how_to_read(document: Document, found: list[Runs]) -> None:
         points["Published figures."] = (
             "The published small model has about 100,000 parameters and the large one 4.7 million. A result at one "
             "scale neither confirms nor refutes a claim about the other. The published scratchpad text, split and "
-            "small-scale settings are unknown, so ours are our own choice."
+            "small-scale settings are unknown, so ours are our own choice. A write-up with no link is one whose author "
+            "and address we do not know."
         )
     document.bullets(inline(bold(name), f" {text}") for name, text in points.items())
     said = " ".join(f"{section.title(s)} {s.method} {[row.label for row in s.rows]}" for s in (x.study for x in found))

@@ -1,4 +1,4 @@
-"""One study's part of the findings: question, answer, scores, figure, verdicts and method."""
+"""One study's part of the findings: the answer and the verdicts first, then source, method, scores and figure."""
 
 import re
 import statistics
@@ -8,7 +8,7 @@ from tinyarith.lab import claims, figures
 from tinyarith.lab.document import Document, Markup, bold, inline, link
 from tinyarith.lab.runs import Runs
 from tinyarith.lab.settling import what_would_settle
-from tinyarith.lab.study import Row, Study
+from tinyarith.lab.study import Row, Source, Study
 from tinyarith.util.pictures import new_figure, save_figure
 
 REPORT = "study report"  # the kind of output that the page, its figures and its CSV are
@@ -42,21 +42,24 @@ def add_study(document: Document, runs: Runs, folder: Path) -> None:
     study = runs.study
     document.heading(title(study))
     document.paragraph(bold(answer(runs)))
-    document.paragraph(f"{study.method} {_budgets(study, runs.scale)}")
+    if study.claims:
+        document.table([["verdict", "claim or question", "evidence"], *(_verdict(c, runs) for c in study.claims)])
+    retest: list[str] = []
+    if others := {study.scale_of(claim) for claim in study.claims if claim.published} - {"", runs.scale}:
+        other = others.pop()
+        retest = [
+            f" To test its claims about the {other} model, run this study with ",
+            Markup(f"`--scale {other}`"),
+            ".",
+        ]
+    document.paragraph(bold("Source."), " ", *_source(study), *retest)
+    document.paragraph(bold("Method."), f" {study.method} {_budgets(study, runs.scale)}")
     document.table(_scores(runs))
-    if source := _source(study):
-        document.paragraph(*source)
     picture = picture_path(study, folder)
     _draw(runs, picture)
     document.picture(f"{folder.name}/{picture.name}", f"The scores of the {study.name} study, with a dot for each seed")
     if study.table and len(table := study.table(runs.results)) > 1:
         document.table(table)
-    if study.claims:
-        document.table([["claim or question", "verdict", "evidence"], *(_verdict(c, runs) for c in study.claims)])
-    if others := {study.scale_of(claim) for claim in study.claims if claim.published} - {"", runs.scale}:
-        other = others.pop()
-        flag = Markup(f"`--scale {other}`")
-        document.paragraph(f"To test what was published for the {other} model, run this study with ", flag, ".")
     failed = [(label, record) for label, seeds in runs.by_row.items() for record in seeds if "error" in record]
     if failed:
         document.bullets([f"Failed: {label}, seed {r['recipe']['seed']}: {r['error']}" for label, r in failed])
@@ -84,14 +87,21 @@ def _published(row: Row) -> str:
     return f"{median:g}%{'' if low is None or high is None else f' ({low:g} to {high:g})'}, {scale} model"
 
 
+def cited(source: Source) -> str:
+    name, address = source
+    return link(name, address) if address.startswith(("https://", "http://")) else f"the write-up “{name}”"
+
+
 def _source(study: Study) -> list[str]:
     if not study.source:
-        return []
-    name, address = study.source
-    cited = link(name, address) if address.startswith(("https://", "http://")) else f"“{name}”"
+        return [
+            "The study names no source for its published results."
+            if has_published(study)
+            else "The question is our own."
+        ]
     if has_published(study):
-        return ["The published results are from ", cited, "."]
-    return ["The question is from ", cited, ", which gives no number to compare with."]
+        return ["The published results are from ", cited(study.source), "."]
+    return ["The question is from ", cited(study.source), ", which gives no number to compare with."]
 
 
 def _verdict(claim: claims.Claim, runs: Runs) -> list[str]:
@@ -102,9 +112,9 @@ def _verdict(claim: claims.Claim, runs: Runs) -> list[str]:
         statement = f"Published{'' if theirs in ('', runs.scale) else f' for the {theirs} model'}: {statement}"
     words = bold(claims.verdict_words(claim, verdict, runs.scale, theirs))
     if verdict in (claims.AGREES, claims.DIFFERS):
-        return [statement, words, evidence]
+        return [words, statement, evidence]
     settle = what_would_settle(claim, runs.results.values)
-    return [statement, words, inline(f"{evidence} ", bold("To settle it:"), f" {settle}")]
+    return [words, statement, inline(f"{evidence} ", bold("To settle it:"), f" {settle}")]
 
 
 def _draw(runs: Runs, path: Path) -> None:
