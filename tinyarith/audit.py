@@ -26,7 +26,7 @@ from tinyarith.util.outputs import check_output
 from tinyarith.util.settings import flag
 from tinyarith.util.shell import command_line, without_folders
 
-_FRESH = ["digits", "scripts", *recipe_flags.MODEL, "optimizer"]
+_FRESH = ["digits", "scripts", *recipe_flags.MODEL, "optimizer", "dropout"]
 _FILES = ["checkpoint", "task", "format", "ops", "loss"]
 
 

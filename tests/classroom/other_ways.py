@@ -121,6 +121,14 @@ def cross_entropy_backward(dloss, saved):
     return np.einsum("bt,btv->btv", saved.weights * dloss, np.where(saved.one_hot, saved.probs - 1, saved.probs))
 
 
+def dropout_forward(x, kept, rate):
+    return np.where(kept == 1, x + x * rate / (1 - rate), 0)
+
+
+def dropout_backward(dy, saved):
+    return np.where(saved.kept == 1, dy / (1 - saved.rate), 0)
+
+
 def swiglu_forward(x):
     u, value = np.split(x, 2, -1)
     return value * u / (1 + np.exp(-u))

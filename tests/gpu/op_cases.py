@@ -59,6 +59,7 @@ CASES = {
     "rope-narrow-heads": lambda: ("rope", numbers(2, 11, 3 * 24), 4, 0, 10_000.0),
     "gelu": lambda: ("gelu", numbers(3, 19, 40, scale=2)),
     "gelu-extreme": lambda: ("gelu", numbers(1, 3, 40, scale=200)),
+    "dropout": lambda: ("dropout", numbers(3, 19, 40), (numbers(3, 19, 40) > 0).astype(np.float32), 0.25),
     "tail": lambda: ("tail", numbers(7, 19, 24), 5),
     "cross_entropy": lambda: ("cross_entropy", numbers(13, 21, 17, scale=3), ids(17, 13, 21), abs(numbers(13, 21))),
     "cross_entropy-extreme": lambda: ("cross_entropy", numbers(2, 5, 9, scale=99), ids(9, 2, 5), abs(numbers(2, 5))),

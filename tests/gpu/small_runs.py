@@ -23,6 +23,7 @@ MODELS = {scheme: _RAGGED | dict(positions=scheme) for scheme in POSITION_SCHEME
 MODELS["modern"] = MODELS["rope"] | MODERN_BLOCK
 _ANY_LENGTH = dict(task="any-length", sum_digits=3, product_digits=2, dividend_digits=2, divisor_digits=1)
 MODELS |= {f"any-length-{scheme}": _ANY_LENGTH | dict(positions=scheme) for scheme in ("grid", "place+rope")}
+MODELS["looped"] = MODELS["rope"] | dict(layers=1, loops=2, dropout=0.3)
 MODELS["text"] = dict(task="modadd")
 every_model = pytest.mark.parametrize("model", MODELS)
 

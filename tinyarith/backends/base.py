@@ -88,7 +88,7 @@ class Backend:
         return "this machine is out of memory: use a smaller model or fewer --threads"
 
     def decode_rows(self, config: ModelConfig) -> int:
-        long_lines = max(1, config.layers * config.max_length // 256)  # long lines fill the KV cache sooner
+        long_lines = max(1, config.depth * config.max_length // 256)  # long lines fill the KV cache sooner
         return max(1, max(FEWEST_ROWS, self.decode_numbers // config.width) // long_lines)
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:

@@ -33,6 +33,7 @@ from tinyarith.training import step
 from tinyarith.training.footprint import activations_per_token
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import first_weights
+from tinyarith.training.trainer import with_noise
 from tinyarith.util.outputs import write_output
 
 MOST_NUMBERS = 2 * 10**8  # of the forward pass. A trace keeps them all, and as many gradients.
@@ -157,7 +158,7 @@ def trace(
         raise InputError(f"{len(accepted):,} problems on this model make too many numbers to keep: audit fewer")
 
     # Unlike training, this skips nothing: the batch is not split, and the prompt's positions are all worked out.
-    whole, calls, replaced = micro_batches.whole(batch), list[Call](), Seen()
+    whole, calls, replaced = micro_batches.whole(with_noise(recipe, batch, 1)), list[Call](), Seen()
     table = traced(hooked(backend.ops, hooks, replaced), calls)
     cross_entropy, *further = recipe.loss_terms
     terms, config = [RecordedTerm(term, backend.ops) for term in further], recipe.model_config

@@ -1,11 +1,14 @@
 """Training text as arrays of token ids, with the part that each token plays."""
 
+from __future__ import annotations
+
 from enum import IntEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tinyarith.data.problems import Ints, Mask
+if TYPE_CHECKING:
+    from tinyarith.data.problems import Ints, Mask
 
 
 class Role(IntEnum):
@@ -25,6 +28,8 @@ class Batch(NamedTuple):
     advantages: Ints | None = None  # (B,), in learning from reward: a factor on each row's loss
     labels: Ints | None = None  # (B, L, ...): whatever a further loss term must be told of each token
     term_labels: dict[str, Ints] | None = None  # the same, by the name of a term that makes its own
+    seeds: Ints | None = None  # (B,), if the model does anything at random in training
+    dropout: float = 0.0
 
     @property
     def in_loss(self) -> Mask:

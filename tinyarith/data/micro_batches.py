@@ -3,14 +3,18 @@
 The split depends on the batch alone, never on the number of threads, so threads change no bit of the result.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tinyarith.data.batch import Batch
-from tinyarith.data.problems import Ints
+
+if TYPE_CHECKING:
+    from tinyarith.data.problems import Ints
 
 MOST_PADDING = 1 / 16  # padding this share of a micro-batch costs about as much time as one more micro-batch
 
@@ -25,8 +29,10 @@ class MicroBatch(NamedTuple):
     places: Ints | None = None  # (B, T)
     labels: Ints | None = None  # (B, T, ...), for a further loss term
     term_labels: dict[str, Ints] | None = None  # the same, by the name of a term that makes its own
+    seeds: Ints | None = None  # (B,)
+    dropout: float = 0.0
 
-    def moved(self, to_device: Callable[[Any], Any]) -> "MicroBatch":
+    def moved(self, to_device: Callable[[Any], Any]) -> MicroBatch:
         parts: list[Any] = [to_device(part) if isinstance(part, np.ndarray) else part for part in self]
         own = self.term_labels and {name: to_device(labels) for name, labels in self.term_labels.items()}
         return MicroBatch(*parts)._replace(term_labels=own)
@@ -57,8 +63,9 @@ def _part(batch: Batch, loss_weights: Ints, rows: Ints, length: int, first: int)
     inputs, targets = (rows, slice(length - 1)), (rows, slice(first + 1, length))
     places, labels = (None if x is None else x[inputs] for x in (batch.places, batch.labels))
     own = batch.term_labels and {name: x[inputs] for name, x in batch.term_labels.items()}
-    tokens = batch.tokens
-    return Part(MicroBatch(tokens[inputs], tokens[targets], loss_weights[targets], first, places, labels, own), targets)
+    tokens, seeds = batch.tokens, None if batch.seeds is None else batch.seeds[rows]
+    extras = places, labels, own, seeds, batch.dropout
+    return Part(MicroBatch(tokens[inputs], tokens[targets], loss_weights[targets], first, *extras), targets)
 
 
 def _groups_of_like_length(lengths: Ints, padding_limit: float) -> list[Ints]:

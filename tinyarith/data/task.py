@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,13 @@ from tinyarith.util.settings import check_settings, setting, whole
 Part = Literal["training", "final", "monitor"]
 task_setting = partial(setting, "the task")
 pool_setting = partial(task_setting, 0, whole(0, 10_000_000), "train on this many distinct problems (0: no limit)")
+
+
+class Curriculum(NamedTuple):
+    """Stages of a run, each with its own problems or text. A model is asked and scored in the last."""
+
+    starts: tuple[float, ...] = (0.0,)  # the share of the run that has gone when each stage begins
+    resets_optimizer: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +69,14 @@ class Task(ABC):
     def loss_terms(self) -> tuple[Any, ...]:
         """What the task adds to the cross-entropy: see training/losses.py."""
         return ()
+
+    @property
+    def curriculum(self) -> Curriculum:
+        return Curriculum()
+
+    def at_stage(self, stage: int) -> "Task":
+        """The task whose `draw` and `format` make the batches of one stage."""
+        return self
 
     def training_side(self, limit: int) -> Any:
         return self.first("training", limit)

@@ -55,7 +55,7 @@ def _picks(predictor: Predictor, texts: Ints, job: Prompts) -> Decoded:
 
     # The keys and values of each distinct opening are worked out once.
     openings, opening_of = np.unique(text[:, :shared], axis=0, return_inverse=True)
-    known = [kv_cache.new(w[f"blocks.{layer}.attn.qkv"], len(openings), shared) for layer in range(config.layers)]
+    known = [kv_cache.new(w["blocks.0.attn.qkv"], len(openings), shared) for _ in range(config.depth)]
     transformer.forward(ops, config, w, openings, Span(shared - 1), caches=known)
 
     picks, at_once = [], max(1, TOKENS_PER_ROW * predictor.backend.decode_rows(config) // (text.shape[1] - shared))

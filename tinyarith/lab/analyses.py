@@ -52,13 +52,13 @@ def attention_map(model: Model, problems: Problems, layer: int = -1) -> Attentio
     """One layer's attention, averaged over its heads and over the problems that are laid out like the first."""
     _check_arithmetic(model)
     format, config = model.task.format, model.recipe.model_config
-    if not -config.layers <= layer < config.layers:
+    if not -config.depth <= layer < config.depth:
         raise InputError(f"this model has no layer {layer}")
     layouts = [_layout(model, problem) for problem in problems]
     columns, written = layouts[0]
     batch = format.encode(problems[np.array([layout == layouts[0] for layout in layouts])])
     seen: list[Array] = []
-    predictor = model.with_hooks({f"blocks.{layer % config.layers}.attn.probs": seen.append}).predictor
+    predictor = model.with_hooks({f"blocks.{layer % config.depth}.attn.probs": seen.append}).predictor
     transformer.forward(predictor.ops, config, predictor.weights, batch.tokens, places=batch.places)
     probs = seen[0].mean((0, 1))
     # A token is chosen at the position before its own.

@@ -29,7 +29,7 @@ _ADDED |= dict(grid="field_sum", local="field_sum")
 def stream_names(model: Model) -> list[str]:
     """The residual stream as it enters the first block, and after each branch has added to it."""
     embedded = ["token_embedding", *(name for scheme, name in _ADDED.items() if model.config.uses(scheme))][-1]
-    return [embedded, *(f"blocks.{i}.{branch}_sum" for i in range(model.config.layers) for branch in ("attn", "mlp"))]
+    return [embedded, *(f"blocks.{i}.{branch}_sum" for i in range(model.config.depth) for branch in ("attn", "mlp"))]
 
 
 def logits_of(model: Model, batch: Batch) -> Array:
@@ -136,7 +136,7 @@ def ablate(model: Model, name: str, head: int | None = None, mean_of: Iterable[A
 
 def ablations(model: Model, problems: Iterable[Any], mean_of: Iterable[Any]) -> Heatmap:
     """`all_right` with each head and each MLP ablated in turn, to zero and to its mean."""
-    problems, layers = _listed(model, problems), range(model.config.layers)
+    problems, layers = _listed(model, problems), range(model.config.depth)
     parts: list[tuple[str, int | None]] = [*(("attn", head) for head in range(model.config.heads)), ("mlp.down", None)]
     panels = {}
     for panel, averaged in {"zero": None, "mean": _listed(model, mean_of)}.items():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tinyarith.model.calls import Backward, Forward, Saved
 from tinyarith.model.config import ACTIVATIONS, NORMS, ModelConfig
 from tinyarith.model.weights import Weights
-from tinyarith.ops import attention, grid_attention, linear, local_attention, repeat_kv, rope, tail
+from tinyarith.ops import attention, dropout, grid_attention, linear, local_attention, repeat_kv, rope, tail
 from tinyarith.ops.arrays import Array
 from tinyarith.ops.table import OpTable
 
@@ -23,6 +23,9 @@ class Span(NamedTuple):
     past: int = 0  # how many earlier tokens have their keys and values in the cache
     shift: int = 0  # the position number of the sequence's first token
     squares: Array | None = None  # for grid and local attention: where each token so far stands on squared paper
+    seeds: Array | None = None  # (B,), only in training: what is random in each row follows from its seed
+    dropout: float = 0.0
+    depth: int = 0  # how many blocks come before this one
 
     @property
     def start(self) -> int:
@@ -49,6 +52,8 @@ def forward(
     else:
         h = run(attention, h, config.heads, slopes, span.past + span.first, at="attn")  # (B, Q, C)
     h = run(linear, h, at="attn.out")  # (B, Q, C)
+    if span.dropout:
+        h = run(dropout, h, mask(ops, h, span, 0), span.dropout, at="attn_drop")
     if span.first:
         x = run(tail, x, span.first)  # (B, Q, C)
     x = run.add(x, h, at="attn_sum")  # (B, Q, C)
@@ -57,6 +62,8 @@ def forward(
     h = run(linear, h, at="mlp.up")  # (B, Q, 4C)
     h = run(activation, h)  # (B, Q, 4C)
     h = run(linear, h, at="mlp.down")  # (B, Q, C)
+    if span.dropout:
+        h = run(dropout, h, mask(ops, h, span, 1), span.dropout, at="mlp_drop")
     x = run.add(x, h, at="mlp_sum")  # (B, Q, C)
     return x, run.saved
 
@@ -65,13 +72,15 @@ def backward(ops: OpTable, dx: Array, s: Saved) -> tuple[Array, Weights]:
     back, config = Backward(ops, s), s["config"]
     norm, activation = NORMS[config.norm], ACTIVATIONS[config.mlp]
 
-    dh = back(linear, dx, at="mlp.down")  # (B, Q, 4C)
+    dh = back(dropout, dx, at="mlp_drop") if "mlp_drop" in s else dx
+    dh = back(linear, dh, at="mlp.down")  # (B, Q, 4C)
     dh = back(activation, dh)  # (B, Q, 4C)
     dh = back(linear, dh, at="mlp.up")  # (B, Q, C)
     dh = back(norm, dh, at="mlp_norm")  # (B, Q, C)
     dx = back.add(dx, dh, at="mlp_sum")  # (B, Q, C)
 
-    dh = back(linear, dx, at="attn.out")  # (B, Q, C)
+    dh = back(dropout, dx, at="attn_drop") if "attn_drop" in s else dx
+    dh = back(linear, dh, at="attn.out")  # (B, Q, C)
     dh = back(attention_op(config), dh, at="attn")  # (B, T, 3C)
     if "rope" in config.schemes:
         dh = back(rope, dh)  # (B, T, 3C)
@@ -83,6 +92,11 @@ def backward(ops: OpTable, dx: Array, s: Saved) -> tuple[Array, Weights]:
         dx = back(tail, dx)  # (B, T, C)
     dx = back.add(dx, dh, at="attn_sum")  # (B, T, C)
     return dx, back.grads
+
+
+def mask(ops: OpTable, x: Array, span: Span, use: int) -> Array:
+    """Each use of dropout in each block has a mask of its own."""
+    return ops.draw_mask(x, span.seeds, 1000 * span.depth + use, span.first, span.dropout)
 
 
 def attention_op(config: ModelConfig) -> ModuleType:

@@ -52,13 +52,14 @@ class Backward:
         result = getattr(self.ops[call], op.SPEC.name).backward(dy, self.saved[call])
         others = []
         for place, grad in enumerate(result if isinstance(result, tuple) else [result]):
-            if place not in suffixes:
-                others.append(grad)
-            elif (weight := name + suffixes[place]) in self.grads:
-                self.grads[weight] = self.add(self.grads[weight], grad, at=f"{call}{suffixes[place]}_sum")
+            if place in suffixes:
+                self.keep(name + suffixes[place], grad, at=f"{call}{suffixes[place]}_sum")
             else:
-                self.grads[weight] = grad
+                others.append(grad)
         return others[0] if len(others) == 1 else others
+
+    def keep(self, weight: str, grad: Any, at: str) -> None:
+        self.grads[weight] = self.add(self.grads[weight], grad, at) if weight in self.grads else grad
 
     def add(self, dstream: Any, dbranch: Any, at: str) -> Any:
         return self.ops[at].add(dstream, dbranch)

@@ -1,11 +1,11 @@
 """The shape of a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from tinyarith.errors import InputError
 from tinyarith.ops import gelu, layer_norm, rms_norm, swiglu
-from tinyarith.util.settings import SIZE, SWITCH, check_settings, one_of, setting
+from tinyarith.util.settings import SIZE, SWITCH, TEXT, check_settings, one_of, setting, whole
 
 POSITION_SCHEMES = ("learned", "sinusoidal", "rope", "alibi", "none", "place")
 ALL_SCHEMES = (*POSITION_SCHEMES, "grid", "local")  # these two need a text that is laid out on squared paper
@@ -22,6 +22,9 @@ class Architecture:
     mlp: str = model_setting("gelu", one_of(ACTIVATIONS), "the MLP's activation function")
     kv_heads: int | None = model_setting(None, SIZE, "key and value heads, each shared by a group of the --heads")
     tie_embeddings: bool = model_setting(False, SWITCH, "use the token embedding as the head too")
+    loops: int = model_setting(1, whole(1, 1000), "how many times the blocks are run, with the same weights each time")
+    block_settings: str = model_setting("", TEXT, "with --ops, values for your block's SETTINGS, as experts=4,top=1")
+    block_shapes: dict[str, list[int]] | None = field(default=None, hash=False)  # if a user's block has other weights
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,14 @@ class ModelConfig(Architecture):
             raise InputError(f"rope rotates pairs, so width / heads must be even, and it is {self.head_width}")
         if self.uses("grid") and (not self.fields or self.uses("place") or self.uses("alibi")):
             raise InputError("--positions grid is only for --task any-length, and cannot be joined to place or alibi")
-        if self.uses("local") and (not self.fields or self.layers > 1 or len(self.schemes) > 1):
+        if self.uses("local") and (not self.fields or self.depth > 1 or len(self.schemes) > 1):
             raise InputError("--positions local is only for --task proved and method, alone and with --layers 1")
         if self.uses("place") and not self.places:
             raise InputError("--positions place is only for the built-in formats of --task multiply and any-length")
+
+    @property
+    def depth(self) -> int:
+        return self.layers * self.loops
 
     @property
     def head_width(self) -> int:

@@ -18,8 +18,8 @@ class Decoded(NamedTuple):
 
 
 def new_caches(ops: OpTable, config: ModelConfig, w: Weights, rows: int, length: int) -> list[Array]:
-    """An empty KV cache for each block, with room for `rows` sequences of `length` tokens."""
-    return [ops.new_cache(w[f"blocks.{layer}.attn.qkv"], rows, length) for layer in range(config.layers)]
+    """An empty KV cache for each run of a block, with room for `rows` sequences of `length` tokens."""
+    return [ops.new_cache(w.get("blocks.0.attn.qkv"), rows, length) for _ in range(config.depth)]
 
 
 def decode(

@@ -38,12 +38,12 @@ def forward(
         x = run.add(x, run(embedding, places[:, span.past :, 0], at="field_embedding"), at="field_sum")
         span = span._replace(squares=places)
 
-    for layer in range(config.layers):
-        name = f"blocks.{layer}"
+    for depth in range(config.depth):
+        name, own = f"blocks.{depth}", of_block(w, depth % config.layers)  # each loop takes the same weights again
         # Every position feeds the next block's keys and values, so only the last block can skip any.
-        wanted = span if layer == config.layers - 1 else span._replace(first=0)
-        cache = caches[layer] if caches else None
-        x, run.saved[name] = (ops.block or block).forward(ops[name], config, of_block(w, layer), x, wanted, cache)
+        wanted = span._replace(depth=depth, first=span.first if depth == config.depth - 1 else 0)
+        cache = caches[depth] if caches else None
+        x, run.saved[name] = (ops.block or block).forward(ops[name], config, own, x, wanted, cache)
 
     x = run(NORMS[config.norm], x, *config.norm_settings, at="final_norm")
     if config.tie_embeddings:
@@ -60,10 +60,11 @@ def backward(ops: OpTable, config: ModelConfig, dlogits: Array, s: Saved) -> Wei
         dx = back(linear, dlogits, at="head")
     dx = back(NORMS[config.norm], dx, at="final_norm")
 
-    for layer in reversed(range(config.layers)):
-        name = f"blocks.{layer}"
+    for depth in reversed(range(config.depth)):
+        name = f"blocks.{depth}"
         dx, block_grads = (ops.block or block).backward(ops[name], dx, s[name])
-        back.grads |= {f"{name}.{tensor}": grad for tensor, grad in block_grads.items()}
+        for tensor, grad in block_grads.items():
+            back.keep(f"blocks.{depth % config.layers}.{tensor}", grad, at=f"{name}.{tensor}_sum")
 
     if config.on_paper:
         back(embedding, dx, at="field_embedding")
@@ -75,5 +76,5 @@ def backward(ops: OpTable, config: ModelConfig, dlogits: Array, s: Saved) -> Wei
         dx = back(learned_positions, dx, at="position_embedding")
     back(embedding, dx, at="token_embedding")
     if config.tie_embeddings:  # the table was used twice, so its two gradients add up
-        back.grads["token_embedding"] = back.add(back.grads["token_embedding"], dtable, at="tied_sum")
+        back.keep("token_embedding", dtable, at="tied_sum")
     return back.grads

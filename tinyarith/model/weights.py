@@ -16,6 +16,8 @@ INITS = ("fan-in", "normal-0.02")
 
 
 def shapes_of_block(config: ModelConfig) -> Shapes:
+    if config.block_shapes is not None:
+        return {name: tuple(shape) for name, shape in config.block_shapes.items()}
     C, kv_width = config.width, (config.kv_heads or config.heads) * config.head_width
     # SwiGLU has two inputs for each hidden unit. With 8C/3 of those, it has about as many weights as GELU's 4C.
     inputs_each, hidden = (2, 8 * math.ceil(C / 3)) if config.mlp == "swiglu" else (1, 4 * C)

@@ -14,6 +14,7 @@ import numpy as np
 from tinyarith.ops import (
     attention,
     cross_entropy,
+    dropout,
     embedding,
     gelu,
     greedy,
@@ -33,6 +34,7 @@ from tinyarith.ops import (
     tied_head,
 )
 from tinyarith.ops.arrays import Array
+from tinyarith.ops.dropout import draw_mask as _draw_mask
 
 
 class Op(Protocol):
@@ -62,11 +64,14 @@ class OpTable:
     local_attention: Op = local_attention
     gelu: Op = gelu
     swiglu: Op = swiglu
+    dropout: Op = dropout
     tail: Op = tail
     tied_head: Op = tied_head
     cross_entropy: Op = cross_entropy
     add: Callable[[Any, Any], Any] = residual.add
-    block: Op | None = None  # a student's, in place of model/block.py
+    draw_mask: Callable[..., Any] = _draw_mask
+    block: Op | None = None  # a user's, in place of model/block.py
+    own: Callable[[Op], Op] = lambda op: op  # how to run an op that a user's block brings with it
 
     new_cache: Callable[[Any, int, int], Any] = kv_cache.new
     store: Callable[[Any, Any, int], Any] = kv_cache.store

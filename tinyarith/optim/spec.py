@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Settings(NamedTuple):
-    step: int  # counting from 1
+    step: int  # counting from 1, and from 1 again if a curriculum resets the optimiser
     rate: float
     beta1: float
     beta2: float

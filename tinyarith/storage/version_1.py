@@ -20,5 +20,7 @@ MISSING_SETTINGS: dict[str, Any] = (
     | dict(clip_norm=1.0, target_accuracy=None, min_steps=0, eval_every=500, eval_samples=1000, final_exact_n=20_000)
     | dict(save_every=500, task_path="", init_params=None, own_ops=(), changed_ops=None)
     | dict(loss="", loss_fingerprint="")
+    | dict(loops=1, dropout=0.0, block_shapes=None, block_settings="", ops_fingerprint="")
+    | dict(read_as=None, prompt_field=None, completion_field=None, header=None, quoted=None, sheet=None, context=64)
 )
 MISSING_RUN_STATE: dict[str, Any] = dict(seconds=0.0, reached_target=False, loss_scale=None, options={})

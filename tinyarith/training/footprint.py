@@ -15,7 +15,7 @@ BYTES_PER_TOKEN = 48  # for a batch's ids, masks and losses
 
 def activations_per_token(config: ModelConfig, length: int) -> int:
     """Numbers that a forward pass keeps for the backward pass, with room for the gradients in flight."""
-    return (config.layers + 1) * (18 * config.width + config.heads * length)
+    return (config.depth + 1) * (18 * config.width + config.heads * length)
 
 
 def micro_batch_bytes(recipe: Recipe, micro_batch_tokens: int) -> int:

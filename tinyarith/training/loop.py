@@ -40,6 +40,8 @@ def train(state: RunState, backend: "Backend", callbacks: Callbacks) -> None:
     ):
         for step in range(state.step + 1, recipe.max_steps + 1):
             problems, batch = sampler.draw(step)
+            if step > 1 and recipe.last_reset(step) == step - 1:
+                trainer.reset_optimizer()
             report = trainer.step(batch, step)  # forward, backward, clip, update: `train_step`, in step.py
             sampler.note(step, problems, batch, report)
             callbacks.on_step(step, report)

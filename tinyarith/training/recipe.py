@@ -26,7 +26,6 @@ from tinyarith.util.settings import (
     flag,
     one_of,
     setting,
-    settings_of,
 )
 from tinyarith.util.shell import command_line, without_folders
 
@@ -75,6 +74,7 @@ class Recipe(Architecture):
     weight_decay: float = training_setting(0.02, NOT_NEGATIVE, "how fast weights shrink, apart from the gradient")
     decay_everything: bool = training_setting(False, SWITCH, "decay every tensor, not only the matrices")
     clip_norm: float = training_setting(1.0, POSITIVE, "a gradient with a larger norm is scaled down to this")
+    dropout: float = training_setting(0.0, _BETA, "in training, the chance that each output of a branch is set to 0")
     loss: str = training_setting("", TEXT, "further loss terms: steps, running-sum or your own FILE.py")
 
     target_accuracy: float | None = training_setting(None, FRACTION, "stop once every operation scores this")
@@ -90,6 +90,7 @@ class Recipe(Architecture):
     format_fingerprint: str = ""  # a hash of the text that a user's format writes
     loss_fingerprint: str = ""  # a hash of the file of a user's loss terms
     init_params: str | None = None  # the name of the checkpoint that the run started from
+    ops_fingerprint: str = ""  # the same for the file of a user's block
     own_ops: tuple[str, ...] = ()  # the exercises that a student's folder supplied
     # Sample outputs of each of the student's forwards that differs from ours. None if they were never compared.
     changed_ops: dict[str, list[float]] | None = field(default=None, hash=False)
@@ -97,6 +98,7 @@ class Recipe(Architecture):
     # The fields below are not stored in checkpoints.
     format_file: Any = field(default=None, repr=False, compare=False)  # the file of a user's own format
     loss_file: Any = field(default=None, repr=False, compare=False)  # the same for loss terms: only training needs it
+    ops_file: Any = field(default=None, repr=False, compare=False)  # the same for a block, in a study
     task_type: type[Task] = field(repr=False, compare=False)
     task_settings: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
     data: Task = field(init=False)  # the task itself: task_type, made with task_settings
@@ -166,9 +168,9 @@ class Recipe(Architecture):
     @cached_property
     def update_rules(self) -> dict[str, UpdateRule]:
         """How each tensor is updated, by the tensor's name. A mask has no gradient, and so no rule."""
-        rules = {}
-        for tensor in [*(name for name in shapes(self.model_config) if not name.endswith(".mask")), *self.term_weights]:
-            like = "head" if tensor in self.term_weights else tensor  # a term's weight is no matrix of a block
+        rules, own = {}, shapes(self.model_config)
+        for tensor in [*(name for name in own if not name.endswith(".mask")), *self.term_weights]:
+            like = tensor if len(own.get(tensor, ())) == 2 else "head"  # Muon takes only a block's matrices
             optimizer = self.optimizer if OPTIMIZERS[self.optimizer].SPEC.takes(like) else "adamw"
             rules[tensor] = UpdateRule(optimizer, OPTIMIZERS[optimizer].SPEC.moments, self.decays(tensor))
         return rules
@@ -193,8 +195,19 @@ class Recipe(Architecture):
         each = ((term.prefix, term.first_weights(self.model_config, rng)) for term in self.further_terms)
         return {prefix + name: x.astype(np.float32, "C") for prefix, own in each for name, x in own.items()}
 
+    def stage_at(self, step: int) -> int:
+        return sum(start < step for start in self._stage_starts) - 1
+
+    def last_reset(self, step: int) -> int:
+        """After how many steps the optimiser was last reset."""
+        return self._stage_starts[self.stage_at(step)] if self.data.curriculum.resets_optimizer else 0
+
+    @cached_property
+    def _stage_starts(self) -> list[int]:
+        return [int(share * self.max_steps + 1e-6) for share in self.data.curriculum.starts]
+
     def decays(self, tensor_name: str) -> bool:
         return self.decay_everything or is_matrix(tensor_name)
 
 
-MODEL_SHAPE = [each.name for each in fields(ModelConfig) if each.name in settings_of(Recipe)]
+MODEL_SHAPE = [each.name for each in fields(ModelConfig) if each.name in Recipe.__dataclass_fields__]

@@ -48,10 +48,14 @@ def loss_and_gradients(
 ) -> tuple[Losses, Weights]:
     if terms != (CROSS_ENTROPY,):
         return _with_further_terms(ops, config, w, batch, terms)
-    logits, saved = transformer.forward(ops, config, w, batch.tokens, Span(batch.first), batch.places)
+    logits, saved = transformer.forward(ops, config, w, batch.tokens, span_of(batch), batch.places)
     losses, saved_loss = ops["loss"].cross_entropy.forward(logits, batch.targets, batch.loss_weights)
     dlogits = ops["loss"].cross_entropy.backward(1.0, saved_loss)
     return losses, transformer.backward(ops, config, dlogits, saved)
+
+
+def span_of(batch: MicroBatch) -> Span:
+    return Span(batch.first, seeds=batch.seeds, dropout=batch.dropout)
 
 
 def _with_further_terms(
@@ -62,7 +66,7 @@ def _with_further_terms(
 
     joins = Joins(frozenset(name for term in terms for name in term.reads) - {LOGITS})
     joining: Any = Joining(ops, joins)
-    joins.values[LOGITS], saved = transformer.forward(joining, config, w, batch.tokens, Span(batch.first), batch.places)
+    joins.values[LOGITS], saved = transformer.forward(joining, config, w, batch.tokens, span_of(batch), batch.places)
     joins.check_all_found()
     losses, joins.dvalues, term_grads = sum_terms(ops, terms, joins.values, w, batch)
     grads = transformer.backward(joining, config, joins.dvalues.pop(LOGITS), saved)

@@ -38,7 +38,16 @@ def checked(report: StepReport, step: int) -> StepReport:
 def settings_at(recipe: Recipe, step: int, learning_rate: Callable[..., float] = schedule.learning_rate) -> Settings:
     peak = recipe.learning_rate
     rate = learning_rate(step, peak, peak * recipe.floor_share, recipe.warmup_steps, recipe.max_steps)
-    return Settings(step, rate, recipe.beta1, recipe.beta2, recipe.epsilon, recipe.weight_decay)
+    since_reset = step - recipe.last_reset(step)
+    return Settings(since_reset, rate, recipe.beta1, recipe.beta2, recipe.epsilon, recipe.weight_decay)
+
+
+def with_noise(recipe: Recipe, batch: Batch, step: int) -> Batch:
+    """A seed for each row, for dropout or for a user's block. A resumed run draws the same ones."""
+    if not (recipe.dropout or recipe.own_ops):
+        return batch
+    seeds = np.random.default_rng([recipe.seed, step, 3]).integers(2**31, size=len(batch.tokens), dtype=np.int32)
+    return batch._replace(seeds=seeds, dropout=recipe.dropout)
 
 
 class Trainer:
@@ -53,7 +62,7 @@ class Trainer:
 
     def step(self, batch: Batch, step: int) -> StepReport:
         skip_prompt = not any(term.reads_prompt for term in self.recipe.loss_terms)
-        parts = micro_batches.split(batch, self.micro_batch_tokens, skip_prompt)
+        parts = micro_batches.split(with_noise(self.recipe, batch, step), self.micro_batch_tokens, skip_prompt)
         on_device = [part.micro_batch.moved(self.ops.model.to_device) for part in parts]
         settings = settings_at(self.recipe, step, self.schedule)
         losses, grad_norm = train_step(self.ops, self.recipe, self.state, on_device, settings)
@@ -77,6 +86,11 @@ class Trainer:
     def set_weight(self, name: str, values: Array) -> None:
         """In place, since worker processes may share the tensor."""
         self.state.weights[name][...] = self.ops.model.to_device(values)
+
+    def reset_optimizer(self) -> None:
+        for moments in self.state.moments.values():
+            for moment in moments.values():
+                moment[...] = 0
 
     def loss_scale(self) -> float | None:
         """The factor by which a float16 trainer scales the loss. Other trainers have none."""

@@ -90,7 +90,7 @@ class GpuBackend(Backend):
 
     def out_of_memory(self, recipe: Recipe) -> str:
         config, length = recipe.model_config, recipe.data.format.longest_line
-        fused = self._trusted.get((config, recipe.optimizer))
+        fused = self._trusted.get((config, _training_key(recipe)))
         bytes_each = np.dtype(STORED_AS[fused.real]).itemsize if fused else 8
         each_row = length * activations_per_token(config, length) * bytes_each
         fitting = min(recipe.batch_size // 2, (0.7 * self._free_bytes - 24 * count_parameters(config)) // each_row)
@@ -99,7 +99,7 @@ class GpuBackend(Backend):
         return f"the {self.gpu.name} is out of memory: --batch-size {2 ** (int(fitting).bit_length() - 1)} would fit"
 
     def _fused(self, recipe: Recipe, training: bool) -> Device | None:
-        key = (recipe.model_config, recipe.optimizer if training else None)
+        key = (recipe.model_config, _training_key(recipe) if training else None)
         if recipe.model_config.uses("local"):  # it has no kernels by design, so there is nothing to warn of
             self._trusted[key] = None
         if self.table == "fast" and key not in self._trusted:
@@ -120,3 +120,8 @@ class GpuBackend(Backend):
         except Exception:  # after a bad memory access, CUDA refuses all further work from this process
             raise InputError(f"in the fused tier, {fault}, and it stopped the GPU: add --table reference") from None
         log.warning(f"in the fused tier, {fault}. {work} goes on with the plain tier")
+
+
+def _training_key(recipe: Recipe) -> str:
+    """What decides the kernels of a step, besides the model."""
+    return recipe.optimizer + " and dropout" * bool(recipe.dropout)

@@ -27,7 +27,7 @@ from tinyarith.ops.table import REFERENCE, OpTable
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import TrainState, first_weights
 from tinyarith.training.step import loss_and_gradients
-from tinyarith.training.trainer import Trainer
+from tinyarith.training.trainer import Trainer, with_noise
 from tinyarith.util.progress import progress_bar
 
 # An op's error is a fraction of its largest output. bf16 keeps 8 bits of each input and output, and fp16 and TF32 11.
@@ -41,7 +41,7 @@ def find_fault(device: Device, recipe: Recipe, training: bool) -> str:
     if reason := _unsupported_shape(recipe.model_config):
         return reason
     # Two blocks, since the last one skips the prompt and the others do not.
-    small = replace(recipe, layers=min(2, recipe.layers), batch_size=2, init="fan-in")
+    small = replace(recipe, layers=min(2, recipe.layers), loops=min(2, recipe.loops), batch_size=2, init="fan-in")
     small = replace(small, warmup_steps=3, max_steps=10, learning_rate=1e-3)
     weights = _random_weights(small)
     calls = [call for call in _readable_calls(small, weights) if training or call.direction == "forward"]
@@ -79,7 +79,7 @@ def _random_weights(recipe: Recipe) -> Weights:
 
 def _readable_calls(recipe: Recipe, weights: Weights) -> list[Call]:
     calls, batch = list[Call](), recipe.data.format.encode(recipe.data.sample())
-    micro_batch = micro_batches.split(batch, _UNSPLIT)[0].micro_batch
+    micro_batch = micro_batches.split(with_noise(recipe, batch, 1), _UNSPLIT)[0].micro_batch
     loss_and_gradients(traced(REFERENCE, calls), recipe.model_config, weights, micro_batch)
     return calls
 

@@ -10,7 +10,17 @@ import numpy as np
 
 from tinyarith.backends.gpu.context import Gpu
 from tinyarith.backends.gpu.device import Device
-from tinyarith.backends.gpu.ops import activations, attention, embedding, linear, logits, norms, positions, residual
+from tinyarith.backends.gpu.ops import (
+    activations,
+    attention,
+    dropout,
+    embedding,
+    linear,
+    logits,
+    norms,
+    positions,
+    residual,
+)
 from tinyarith.backends.gpu.ops.base import Cursor, FusedOp
 from tinyarith.backends.gpu.ops.grid_attention import GridAttention
 from tinyarith.backends.gpu.ops.tail import Tail
@@ -35,6 +45,7 @@ FUSED: dict[str, type[FusedOp]] = {
     "grid_attention": GridAttention,
     "gelu": activations.Gelu,
     "swiglu": activations.Swiglu,
+    "dropout": dropout.Dropout,
     "tail": Tail,
     "cross_entropy": logits.CrossEntropy,
 }
@@ -82,6 +93,7 @@ def fused_table(device: Device, loss_scale: Tensor | None = None, cursor: Cursor
     ops: dict[str, Any] = {name: op(device, cursor, loss_scale) for name, op in FUSED.items()}
     ops |= dict(
         add=partial(residual.add, device),
+        draw_mask=partial(dropout.draw_mask, device),
         new_cache=partial(attention.new_cache, device),
         store=partial(attention.store, device, cursor),
         pick=partial(logits.pick, device),

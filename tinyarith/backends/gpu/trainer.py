@@ -20,7 +20,7 @@ from tinyarith.optim import schedule
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import TrainState
 from tinyarith.training.step import StepOps, accumulate, train_step
-from tinyarith.training.trainer import StepReport, Trainer, checked, settings_at
+from tinyarith.training.trainer import StepReport, Trainer, checked, settings_at, with_noise
 
 FIRST_SCALE, GROW_EVERY = 2.0**12, 200  # the float16 loss scale doubles now and then, and halves on overflow
 Staging = dict[str, Array]  # pinned host buffers for one step. Copies to and from them do not make the host wait.
@@ -38,6 +38,10 @@ class PlainTrainer(Trainer):
     def set_weight(self, name: str, values: Array) -> None:
         with self.gpu.active():
             super().set_weight(name, values)
+
+    def reset_optimizer(self) -> None:
+        with self.gpu.active():
+            super().reset_optimizer()
 
 
 class PendingReport:
@@ -74,6 +78,8 @@ class FusedTrainer(Trainer):
         }
         if (config := recipe.model_config).uses("place") or config.uses("grid"):
             self.inputs["places"] = device.empty((B, T, 4) if config.uses("grid") else (B, T), "int32")
+        if recipe.dropout:
+            self.inputs["seeds"] = device.empty((B,), "int32")
         outputs = {"by_token": (B, T - self.first), "loss": (), "grad_norm": ()}
         layout = {name: (x.shape, x.kind) for name, x in self.inputs.items()}
         layout |= {name: (shape, "float32") for name, shape in outputs.items()}
@@ -110,6 +116,11 @@ class FusedTrainer(Trainer):
     def snapshot(self) -> TrainState:
         return self.master.mapped(self.device.download).mapped(np.ascontiguousarray)
 
+    def reset_optimizer(self) -> None:
+        for moments in self.master.moments.values():
+            for moment in moments.values():
+                self.device.overwrite(moment, np.zeros(moment.memory.shape, np.float32))
+
     def loss_scale(self) -> float | None:
         return float(self.device.download(self.scale)[0]) if self.is_scaled else None
 
@@ -120,7 +131,11 @@ class FusedTrainer(Trainer):
         arrays = {name: x for name, x in self.inputs.items() if name != "schedule"}
         settings = settings_at(self.recipe, 1)  # the kernels take its step and its rate from "schedule" instead
         (losses,), grad_norm = train_step(
-            self.ops, self.recipe, self.state, [MicroBatch(**arrays, first=self.first)], settings
+            self.ops,
+            self.recipe,
+            self.state,
+            [MicroBatch(**arrays, first=self.first, dropout=self.recipe.dropout)],
+            settings,
         )
         return {"by_token": losses.by_token, "loss": losses.loss, "grad_norm": grad_norm}
 
@@ -133,9 +148,11 @@ class FusedTrainer(Trainer):
         for name, array in arrays.items():
             rows, columns = array.shape[:2]  # learning from reward leaves some rows out
             staging[name][:rows, :columns], staging[name][:rows, columns:], staging[name][rows:] = array, 0, 0
-        _, rate, beta1, beta2, *_ = settings_at(self.recipe, step)
+        if self.recipe.dropout:
+            staging["seeds"][: len(batch.tokens)] = with_noise(self.recipe, batch, step).seeds
+        since_reset, rate, beta1, beta2, *_ = settings_at(self.recipe, step)
         growth = 2 if self.is_scaled and step % GROW_EVERY == 0 else 1
-        staging["schedule"][:] = rate, 1 - beta1**step, 1 - beta2**step, growth
+        staging["schedule"][:] = rate, 1 - beta1**since_reset, 1 - beta2**since_reset, growth
 
     def _wait(self) -> None:
         """Once every copy has finished, the reports are read out, and the staging buffers can be reused."""

@@ -21,7 +21,7 @@ from tinyarith.ops.cross_entropy import Losses
 from tinyarith.ops.table import OPS, OpTable
 from tinyarith.optim.table import OptimTable
 from tinyarith.training.losses import LOGITS, OF_A_TERM, Term
-from tinyarith.training.step import loss_and_gradients
+from tinyarith.training.step import loss_and_gradients, span_of
 
 # For float32 results, as a fraction of a tensor's largest value. A GPU may round a product's factors to 10 bits.
 TOLERANCE = {"cpu": 2e-4, "gpu": 2e-3}
@@ -88,7 +88,7 @@ def _whole_model(record: Record) -> list[gradient_check.Agreement]:
     def loss(weights: Weights) -> Array:
         joins = Joins(frozenset(term.reads))
         joining: Any = Joining(ops, joins)
-        transformer.forward(joining, config, weights, batch.tokens, places=batch.places)
+        transformer.forward(joining, config, weights, batch.tokens, span_of(batch), batch.places)
         return term.loss_and_gradients(ops, {name: joins.values[name] for name in term.reads}, batch)[0].loss
 
     weights = _exact(record.checkpoint.weights)

@@ -166,6 +166,11 @@ RULES = {
         gate_slope = 2 * gate[...] * (1 - gate[...]) * inner_slope
         dx[...] = dy[...] * (gate[...] + x[...] * gate_slope)
     """,
+    "dropout": """
+        y[...] = x[...] * kept[...] / (1 - rate)
+
+        dx[...] = dy[...] * kept[...] / (1 - rate)
+    """,
     "swiglu": """
         u[b,t,f] = x[b,t,f]
         value[b,t,f] = x[b, t, F + f]

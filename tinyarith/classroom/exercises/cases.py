@@ -157,6 +157,13 @@ def gelu(n: Numbers) -> Cases:
     return Cases(plain, special, [dict(x=n(1, 4, 5)), dict(x=n(3, 1, 2))])
 
 
+def dropout(n: Numbers) -> Cases:
+    def case(B: int, T: int, C: int, rate: float) -> Case:
+        return dict(x=n(B, T, C), kept=1.0 * (n.rng.permutation(B * T * C).reshape(B, T, C) % 3 > 0), rate=rate)
+
+    return Cases([case(1, 1, 2, 0.2), case(2, 3, 4, 0.6)], [], [case(1, 4, 5, 0.1), case(3, 1, 2, 0.3)])
+
+
 def cross_entropy(n: Numbers) -> Cases:
     def case(V: int, targets: list[list[int]], counted: list[list[int]]) -> Case:
         weights = np.array(counted) / np.sum(counted)
