@@ -31,7 +31,7 @@ def load(
 ) -> Model:
     """Open a file, a run folder or a shipped model; by default, the best five-operation one.
 
-    `format` is the .py file of your own format, for a model that was trained on one. `ops` is a practice folder.
+    `format` is the .py file of your own format, for a model that was trained on one. `ops` is as for `fit`.
     `task` is the file of your own task. Scoring needs it if it is Python, or if the data has moved.
     A Hugging Face folder that holds a Llama gives a `LanguageModel`.
     """
@@ -69,7 +69,7 @@ def fit(
     """Train a recipe, by default that of the `train` command, and return the model.
 
     `callback` gets each row of metrics. Nothing is written unless `folder` names a new run folder.
-    `ops` is a practice folder, whose functions take the place of ours.
+    `ops` is a practice folder or one file, whose functions take the place of ours.
     """
     recipe = recipe or make_recipe(default_preset({"init_params": init_params}, ops is not None))
     backend = _backend(device, threads, ops)
@@ -89,4 +89,4 @@ def _backend(device: str, threads: int | None, ops: str | Path | None) -> Backen
         return choose_backend(device, threads=threads)
     from tinyarith.classroom.student_backend import StudentBackend
 
-    return StudentBackend.from_folder(Path(ops), device)
+    return StudentBackend.open(Path(ops), device)

@@ -48,7 +48,7 @@ def build_parser() -> Parser:
     parser.add_argument("--threads", type=int, metavar="N", help="the most CPU cores to use. An audit needs only one")
     parser.add_argument("--html", type=Path, metavar="FILE", help="write a page for a projector")
     parser.add_argument("--save", type=Path, metavar="FILE", help="write every tensor to a safetensors file")
-    parser.add_argument("--ops", type=Path, metavar="FOLDER", help="audit the ops written in a practice folder")
+    parser.add_argument("--ops", type=Path, metavar="PATH", help="audit a practice folder, or your FILE.py of a block")
     parser.add_argument("--loss", type=Path, metavar="FILE.py", help="add your own loss terms to the step")
     options.add_json(parser)
     options.add_checkpoint(parser)

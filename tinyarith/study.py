@@ -65,7 +65,7 @@ def _list(args: Arguments, studies: list[Study]) -> int:
     if args.json:
         print_json({"studies": rows})
     else:
-        print("\n".join("{name:<10} {left:>3} of {runs:>2} runs left   {question}".format(**row) for row in rows))
+        print("\n".join("{name:<11} {left:>3} of {runs:>2} runs left   {question}".format(**row) for row in rows))
     return 0
 
 

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from tinyarith.data.sampler import Sampler
 from tinyarith.errors import InputError
 from tinyarith.model import decoding, open_decoding
 from tinyarith.model.config import ModelConfig
+from tinyarith.model.weights import Weights
 from tinyarith.ops.table import REFERENCE, OpTable
 from tinyarith.optim.table import READABLE, OptimTable
 from tinyarith.training.recipe import Recipe
-from tinyarith.training.state import TrainState
+from tinyarith.training.state import TrainState, first_weights
 from tinyarith.training.trainer import Trainer
 
 Job = TypeVar("Job")
@@ -60,6 +62,24 @@ class Backend:
     def trainer(self, recipe: Recipe, state: TrainState, loss_scale: float | None = None) -> Trainer:
         return Trainer(self.ops, recipe, state, self.micro_batch_tokens, self.optim)
 
+    @property
+    def readable(self) -> "Backend":
+        """The same ops in their readable form, on the CPU, as hooks and audits need them."""
+        return Backend()
+
+    def on_device(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function, made fit to work on this device's arrays."""
+        return function
+
+    def adopt(self, recipe: Recipe) -> Recipe:
+        """The recipe of a new model on this back end, which says what code of the user's it depends on."""
+        if recipe.block_settings:
+            raise InputError("--block-settings is for a block of your own, so it needs --ops")
+        return replace(recipe, own_ops=(), changed_ops=None, block_shapes=None)
+
+    def first_weights(self, recipe: Recipe) -> Weights:
+        return first_weights(recipe)
+
     def changed_ops(self, recipe: Recipe) -> dict[str, list[float]]:
         """A fingerprint of each forward in this model that computes something other than ours."""
         return {}
@@ -76,9 +96,9 @@ class Backend:
         for name, trained in (recipe.changed_ops or {}).items():
             cause = f"this model was trained with your own {name}, which differs from"
             if not self.own_ops:
-                raise InputError(f"{cause} ours: pass its folder with --ops, or with ops= in Python")
+                raise InputError(f"{cause} ours: pass its folder or file with --ops, or with ops= in Python")
             if len(found.get(name, ())) != len(trained) or not np.allclose(found[name], trained, rtol=1e-4, atol=1e-4):
-                raise InputError(f"{cause} the one in this folder: restore {name}.py as it was")
+                raise InputError(f"{cause} the one that --ops gives: restore its file as it was")
 
     def inference_ops(self, recipe: Recipe) -> OpTable:
         """The table for work that has no backward pass."""

@@ -26,16 +26,17 @@ SCALES = (1.0, 1e-3, 8.0)  # of an op's input: an epsilon shows only on small nu
 @np.errstate(all="ignore")
 def changed_forwards(ops: OpTable, names: list[str], recipe: Recipe) -> dict[str, list[float]]:
     """The fingerprint of each op that differs from ours. Only ops of this model's forward pass count, not the loss."""
-    config = replace(recipe.model_config, layers=1)
-    weights = {
-        name: noise(shape, salt) / math.sqrt(shape[0]) + name.endswith(".gain")
-        for salt, (name, shape) in enumerate(shapes(config).items())
-    }
+    own_config = replace(recipe.model_config, layers=1)
     problems = recipe.data.training_side(20)
     longest = problems[np.argsort(recipe.data.format.encode(problems).lengths, kind="stable")[-2:]]
     batch, calls = micro_batches.whole(recipe.data.format.encode(longest)), list[Call]()
 
     def logits(table: OpTable) -> Array:
+        config = own_config if table.block else replace(own_config, block_shapes=None)
+        weights = {
+            name: noise(shape, salt) / math.sqrt(shape[0]) + name.endswith(".gain")
+            for salt, (name, shape) in enumerate(shapes(config).items())
+        }
         return transformer.forward(table, config, weights, batch.tokens, places=batch.places)[0]
 
     def theirs_and_ours(name: str) -> Iterator[tuple[Array, Array]]:
@@ -50,7 +51,8 @@ def changed_forwards(ops: OpTable, names: list[str], recipe: Recipe) -> dict[str
     for name in names:
         # An overflow is not another function: it gives no answer at all, and training would have stopped at it.
         pairs = [(theirs, ours) for theirs, ours in theirs_and_ours(name) if np.isfinite(theirs).all()]
-        if any(relative_error(theirs, ours) > TOLERANCE for theirs, ours in pairs):
+        has_own_weights = name == "block" and own_config.block_shapes is not None
+        if has_own_weights or any(relative_error(theirs, ours) > TOLERANCE for theirs, ours in pairs):
             changed[name] = [
                 float((theirs * noise(theirs.shape)).sum() / np.linalg.norm(ours)) for theirs, ours in pairs
             ]

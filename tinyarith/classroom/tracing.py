@@ -28,11 +28,10 @@ from tinyarith.introspection.traced import Call, traced
 from tinyarith.ops.arrays import Array
 from tinyarith.storage.checkpoint import Checkpoint, load_checkpoint
 from tinyarith.storage.tensor_file import check_tensor_output, write_tensors
-from tinyarith.terms.loss_file import LossFile
+from tinyarith.tasks.recipes import loss_settings
 from tinyarith.training import step
 from tinyarith.training.footprint import activations_per_token
 from tinyarith.training.recipe import Recipe
-from tinyarith.training.state import first_weights
 from tinyarith.training.trainer import with_noise
 from tinyarith.util.outputs import write_output
 
@@ -133,7 +132,7 @@ def trace(
 ) -> Trace | ForwardTrace:
     """Run the problems' training text, as one batch, through one step on the readable ops. The model is not changed.
 
-    `model` is a model, the name of one, or a recipe for fresh weights. `ops` is a practice folder.
+    `model` is a model, the name of one, or a recipe for fresh weights. `ops` is as for `fit`.
     `completions` has one text for each prompt of a task of your own. Without it they are looked up in the data.
     `loss` is a file of further loss terms. A model does not hold their weights, so they have their first ones.
     A Hugging Face model takes text, and its trace holds only the forward pass.
@@ -142,7 +141,8 @@ def trace(
         if ops or completions or loss:
             raise InputError("a Hugging Face model is traced on the readable ops, and on text alone")
         return trace_forward(problems, model)
-    checkpoint, backend = _with_loss(_checkpoint(model), loss), _backend(model, ops)
+    backend = _backend(model, ops)
+    checkpoint = _with_loss(_checkpoint(model, backend), loss)
     (recipe, weights, _), hooks = checkpoint, model.hooks if isinstance(model, Model) else ()
     backend.check_computes(recipe)
     texts = [problems] if isinstance(problems, str) else problems
@@ -176,16 +176,16 @@ def trace(
 def _with_loss(checkpoint: Checkpoint, loss: str | Path | None) -> Checkpoint:
     recipe = checkpoint.recipe
     if loss:
-        return checkpoint._replace(recipe=replace(recipe, **LossFile.read(loss).settings))
+        return checkpoint._replace(recipe=replace(recipe, **loss_settings(loss)))
     if recipe.loss and not recipe.loss_file:
         log.warning(f"this step leaves out the loss terms of {recipe.loss}: pass it with --loss, or loss= in Python")
         return checkpoint._replace(recipe=replace(recipe, loss="", loss_fingerprint=""))
     return checkpoint
 
 
-def _checkpoint(model: Any) -> Checkpoint:
+def _checkpoint(model: Any, backend: Backend) -> Checkpoint:
     if isinstance(model, Recipe):
-        return Checkpoint(replace(model, own_ops=(), changed_ops=None), first_weights(model))
+        return Checkpoint(recipe := backend.adopt(model), backend.first_weights(recipe))
     if isinstance(model, Model):
         return model.checkpoint
     return model if isinstance(model, Checkpoint) else load_checkpoint(model)
@@ -193,9 +193,9 @@ def _checkpoint(model: Any) -> Checkpoint:
 
 def _backend(model: Any, folder: str | Path | None) -> Backend:
     if folder is None:
-        return model.backend if isinstance(model, Model) and model.backend.own_ops else Backend()
+        return model.backend.readable if isinstance(model, Model) else Backend()
     from tinyarith.classroom.student_backend import StudentBackend
 
     if isinstance(model, Model) and model.hooks:
         raise InputError("these hooks were set on the model's own ops: pass ops= to load, and then call with_hooks")
-    return StudentBackend.from_folder(Path(folder))
+    return StudentBackend.open(Path(folder))

@@ -22,7 +22,7 @@ def add_device(parser: Parser) -> None:
     group.add_argument("--no-fallback", action="store_true", help="with --device gpu, fail if there is none")
     group.add_argument("--table", choices=TABLES, help="fast (default), or the readable ops on either device")
     group.add_argument("--threads", type=int, metavar="N", help="CPU cores to use (default: all)")
-    group.add_argument("--ops", type=Path, metavar="FOLDER", help="use the ops written in a practice folder")
+    group.add_argument("--ops", type=Path, metavar="PATH", help="use a practice folder, or your own FILE.py of a block")
 
 
 def add_checkpoint(parser: Parser) -> None:
@@ -35,7 +35,7 @@ def backend_from(args: Arguments, **defaults: Any) -> Backend:
     if args.ops:
         from tinyarith.classroom.student_backend import StudentBackend
 
-        return StudentBackend.from_folder(args.ops, args.device)
+        return StudentBackend.open(args.ops, args.device or defaults.get("device"), not args.no_fallback)
     given = {name: getattr(args, name, None) for name in ("device", "table", "precision", "threads")}
     chosen = defaults | {name: value for name, value in given.items() if value is not None}
     return choose_backend(**chosen, fallback=not args.no_fallback, processes=True)

@@ -24,6 +24,13 @@ class Step(NamedTuple):
     answer_powers: tuple[int, ...] = ()  # if the step spells out the answer, each token's power of ten
 
 
+class Curriculum(NamedTuple):
+    """Stages of a run, each with its own problems or text. A model is asked and scored in the last."""
+
+    starts: tuple[float, ...] = (0.0,)  # the share of the run that has gone when each stage begins
+    resets_optimizer: bool = False
+
+
 class Format(ABC, Generic[One, Many]):
     name: str
     version = 1  # checkpoints record this, so any change to the text needs a new number
@@ -35,6 +42,11 @@ class Format(ABC, Generic[One, Many]):
     fields = 0  # how many roles a token can have, if the text is laid out on squared paper
     end: int | None = None  # the token that ends a working, if the model decides how long that is
     answer_type: type = object  # the dtype of the answers from `read_tokens`
+    curriculum = Curriculum()
+
+    def at_stage(self, stage: int) -> "Format":
+        """The format that training writes in this stage of the curriculum."""
+        return self
 
     # These methods take one problem, and are written to be easy to read.
 

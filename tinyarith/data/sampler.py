@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 
 def draw_batch(recipe: "Recipe", hard: HardProblems, step: int) -> tuple[Problems, Batch]:
-    rng, task = np.random.default_rng([recipe.seed, step]), recipe.data.at_stage(recipe.stage_at(step))
-    problems = task.draw(recipe.batch_size, rng)
+    rng, task, stage = np.random.default_rng([recipe.seed, step]), recipe.data, recipe.stage_at(step)
+    problems = task.draw_at(stage, recipe.batch_size, rng)
     if recipe.replay_share:
         hard.mix_into(problems, recipe.replay_share, task, rng)
-    return problems, labelled(recipe, problems, task.format.encode(problems, rng))
+    return problems, labelled(recipe, problems, task.format.at_stage(stage).encode(problems, rng))
 
 
 def labelled(recipe: "Recipe", problems: Problems, batch: Batch) -> Batch:

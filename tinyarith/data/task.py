@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
-from tinyarith.data.format import Format
+from tinyarith.data.format import Curriculum, Format
 from tinyarith.data.problems import Mask, Problems
 from tinyarith.errors import InputError
 from tinyarith.util.settings import check_settings, setting, whole
@@ -16,13 +16,6 @@ from tinyarith.util.settings import check_settings, setting, whole
 Part = Literal["training", "final", "monitor"]
 task_setting = partial(setting, "the task")
 pool_setting = partial(task_setting, 0, whole(0, 10_000_000), "train on this many distinct problems (0: no limit)")
-
-
-class Curriculum(NamedTuple):
-    """Stages of a run, each with its own problems or text. A model is asked and scored in the last."""
-
-    starts: tuple[float, ...] = (0.0,)  # the share of the run that has gone when each stage begins
-    resets_optimizer: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,11 +65,11 @@ class Task(ABC):
 
     @property
     def curriculum(self) -> Curriculum:
-        return Curriculum()
+        return self.format.curriculum
 
-    def at_stage(self, stage: int) -> "Task":
-        """The task whose `draw` and `format` make the batches of one stage."""
-        return self
+    def draw_at(self, stage: int, count: int, rng: np.random.Generator) -> Any:
+        """Problems for one batch in this stage of the curriculum."""
+        return self.draw(count, rng)
 
     def training_side(self, limit: int) -> Any:
         return self.first("training", limit)

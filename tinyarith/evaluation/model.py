@@ -134,7 +134,7 @@ class Model:
         A hook with a parameter `positions` is also given the position of each token in the value.
         """
         model = copy.copy(self)
-        model.backend = self._readable_backend()
+        model.backend = self.backend.readable
         ops, calls = model.backend.ops, list[Call]()
         tokens, _, _, _, places, *_ = micro_batches.whole(self._any_text())
         transformer.forward(traced(ops, calls), self.config, self.checked_weights, tokens, places=places)
@@ -157,12 +157,8 @@ class Model:
     def logits(self, tokens: Any, places: Array | None = None) -> Array:
         """The logits, of shape (B, T, V), for token ids of shape (B, T), from one pass of the readable ops."""
         tokens = check_tokens(self.config, tokens, places)
-        ops = hooked(self._readable_backend().ops, self.hooks)
+        ops = hooked(self.backend.readable.ops, self.hooks)
         return transformer.forward(ops, self.config, self.checked_weights, tokens, places=places)[0]
-
-    def _readable_backend(self) -> Backend:
-        """Hooks need the readable ops, or a student's, because the fast ops do not have the same variables."""
-        return self.backend if self.backend.own_ops else Backend()
 
     def _any_text(self) -> Batch:
         return self.task.format.encode(self.task.sample()[:1])

@@ -56,7 +56,7 @@ def sites_of(calls: Iterable[Call]) -> dict[str, Site]:
     """By name: each call's output, as `blocks.0.attn` or `blocks.0.attn.y`, and the variables inside it."""
     sites: dict[str, Site] = {}
     for call in calls:
-        variables = {OUTPUT: "B T C"} if call.op == "add" else OPS[call.op].SPEC.outputs | OPS[call.op].SPEC.inside
+        variables = {OUTPUT: "B T C"} if call.op == "add" else call.readable.SPEC.outputs | call.readable.SPEC.inside
         own = {name: Site(call.name, call.op, name, axes.split()) for name, axes in variables.items()}
         sites |= {call.name: own[OUTPUT]} | {f"{call.name}.{name}": site for name, site in own.items()}
     return sites
@@ -73,7 +73,7 @@ def attach(ops: OpTable, sites: dict[str, Site], hooks: Mapping[str, Hook]) -> l
         if not callable(hook):
             raise InputError(f"the hook on {name} must be a function, and it is a {type(hook).__name__}")
         site = sites[name]
-        if site.variable != OUTPUT and getattr(ops, site.op) is not OPS[site.op]:
+        if site.variable != OUTPUT and site.op in OPS and getattr(ops, site.op) is not OPS[site.op]:
             raise InputError(f"{name} lies inside your own {site.op}, where a hook cannot reach: hook {site.call}")
         attached.append(Attached(name, site, hook, "positions" in _parameters(hook)))
     return attached
@@ -107,12 +107,11 @@ class Hooked(OpTable):
         return replace(self, length=length)
 
     def _running(self, op_name: str, variables: set[str]) -> OpTable:
-        op, inside = getattr(self.inner, op_name), tuple(sorted(variables - {OUTPUT}))
-        hooked: Any
-        if op_name == "add":
-            # The backward pass makes the same call for the gradients, on a table that has no length.
-            hooked = wraps(op)(lambda *inputs: self._tap(OUTPUT, op(*inputs))) if self.length else op
-        else:
+        def hooked(op: Any) -> Any:
+            if op_name == "add":
+                # The backward pass makes the same call for the gradients, on a table that has no length.
+                return wraps(op)(lambda *inputs: self._tap(OUTPUT, op(*inputs))) if self.length else op
+            inside = tuple(sorted(variables - {OUTPUT}))
             run = partial(tapped(op.forward, inside), self._tap) if inside else op.forward
 
             @wraps(op.forward)
@@ -120,8 +119,11 @@ class Hooked(OpTable):
                 y, saved = run(*inputs)
                 return self._tap(OUTPUT, y), saved
 
-            hooked = SimpleNamespace(forward=forward, backward=op.backward)
-        return replace(self.inner, **{op_name: hooked})
+            return SimpleNamespace(forward=forward, backward=op.backward)
+
+        if op_name == "add" or op_name in OPS:
+            return replace(self.inner, **{op_name: hooked(getattr(self.inner, op_name))})
+        return replace(self.inner, own=hooked)
 
     def _tap(self, variable: str, value: Array) -> Array:
         for each in self.hooks:

@@ -65,9 +65,14 @@ class Joining:
         return Joining(self.inner.up_to(length), self.joins, self.call)
 
     def __getattr__(self, entry: str) -> Any:
-        op, joins = getattr(self.inner, entry), self.joins
-        if entry != "add" and entry not in OPS:
-            return op
+        op = getattr(self.inner, entry)
+        return self._joining(op, entry) if entry == "add" or entry in OPS else op
+
+    def own(self, op: Any) -> Any:
+        return self._joining(self.inner.own(op), op.SPEC.name)
+
+    def _joining(self, op: Any, entry: str) -> Any:
+        joins = self.joins
         joins.calls[self.call] = entry
         outputs, inside = _wanted(joins.names, self.call, entry)
         if entry == "add":  # the backward pass makes the same call for the gradients, and that one is left alone

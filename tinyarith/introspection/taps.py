@@ -8,6 +8,7 @@
 
 import ast
 import inspect
+import textwrap
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -16,9 +17,12 @@ from typing import Any
 @cache
 def tapped(function: Callable[..., Any], variables: tuple[str, ...]) -> Callable[..., Any]:
     """The copy takes `tap` before the function's own arguments, and goes on with whatever `tap` returns."""
-    tree = ast.increment_lineno(ast.parse(inspect.getsource(function)), function.__code__.co_firstlineno - 1)
+    tree = ast.increment_lineno(
+        ast.parse(textwrap.dedent(inspect.getsource(function))), function.__code__.co_firstlineno - 1
+    )
     (definition,) = tree.body
     assert isinstance(definition, ast.FunctionDef)
+    definition.decorator_list.clear()
     definition.args.args.insert(0, ast.arg("tap"))
     for name in variables:
         last = max(place for place, statement in enumerate(definition.body) if _assigns(statement, name))

@@ -17,6 +17,12 @@ class Call:
     inputs: tuple[Any, ...]
     outputs: tuple[Any, ...]
     saved: Any = None
+    own: Any = None  # the op itself, if a user's block brought it
+
+    @property
+    def readable(self) -> Any:
+        """The op that declares this call, with its SPEC."""
+        return self.own or OPS[self.op]
 
 
 @dataclass(frozen=True)
@@ -36,17 +42,15 @@ class Traced(OpTable):
 
 
 def traced(ops: OpTable, calls: list[Call], label: str = "") -> Traced:
-    def recording(name: str) -> SimpleNamespace:
-        op = getattr(ops, name)
-
+    def recording(name: str, op: Any, own: Any = None) -> SimpleNamespace:
         def forward(*inputs: Any) -> tuple[Any, Any]:
             y, saved = op.forward(*inputs)
-            calls.append(Call(label, name, "forward", op.forward, inputs, as_tuple(y), saved))
+            calls.append(Call(label, name, "forward", op.forward, inputs, as_tuple(y), saved, own))
             return y, saved
 
         def backward(dy: Any, saved: Any) -> Any:
             grads = op.backward(dy, saved)
-            calls.append(Call(label, name, "backward", op.backward, (dy,), as_tuple(grads), saved))
+            calls.append(Call(label, name, "backward", op.backward, (dy,), as_tuple(grads), saved, own))
             return grads
 
         return SimpleNamespace(forward=forward, backward=backward)
@@ -57,7 +61,8 @@ def traced(ops: OpTable, calls: list[Call], label: str = "") -> Traced:
         calls.append(Call(label, "add", direction, ops.add, (stream, branch), (total,)))
         return total
 
-    recorders: dict[str, Any] = {name: recording(name) for name in OPS} | {"add": add}
+    recorders: dict[str, Any] = {name: recording(name, getattr(ops, name)) for name in OPS}
+    recorders |= dict(add=add, own=lambda op: recording(op.SPEC.name, ops.own(op), op))
     return Traced(**entries(ops) | recorders, inner=ops, calls=calls, label=label)
 
 

@@ -5,13 +5,17 @@ from pathlib import Path
 from tinyarith.errors import InputError
 from tinyarith.lab import five_ops_studies, length_study, multiply_studies
 from tinyarith.lab.earlier_studies import EARLIER
+from tinyarith.lab.internalise_study import INTERNALISE
 from tinyarith.lab.records import Records, key_of
 from tinyarith.lab.runs import find_runs
 from tinyarith.lab.study import Study
 from tinyarith.text_files import read_text
 from tinyarith.user_code import run_source
 
-STUDIES = {study.name: study for study in (*multiply_studies.STUDIES, *five_ops_studies.STUDIES, length_study.LENGTH)}
+STUDIES = {
+    study.name: study
+    for study in (*multiply_studies.STUDIES, *five_ops_studies.STUDIES, length_study.LENGTH, INTERNALISE)
+}
 
 
 def find_studies(names: list[str]) -> list[Study]:

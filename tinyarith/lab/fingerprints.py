@@ -14,15 +14,15 @@ from functools import cache
 import numpy as np
 
 from tinyarith.backends.base import Backend
-from tinyarith.backends.cpu.backend import CpuBackend
 from tinyarith.errors import DivergedError
 from tinyarith.evaluation.scoring import Predictor
 from tinyarith.introspection.compare import noise
+from tinyarith.lab.own_ops import backend_of
 from tinyarith.lab.records import Record, key_of
 from tinyarith.tasks.recipes import make_recipe
 from tinyarith.training import loop
 from tinyarith.training.recipe import Recipe
-from tinyarith.training.state import RunState, first_weights
+from tinyarith.training.state import RunState
 
 TOLERANCE = 1e-5
 STEPS, WARMUP_STEPS, PROBLEMS = 12, 3, 5  # enough to pass the first change of the replay pool, and for each operator
@@ -57,18 +57,20 @@ def fingerprint(recipe: Recipe) -> list[float]:
     if (key := key_of(short.settings())) not in _known:
         _known[key] = []
         with suppress(DivergedError):
-            _known[key] = [*_short_run(short, Backend()), *_short_run(short, CpuBackend(threads=1))]
+            backend = backend_of(short)
+            _known[key] = [*_short_run(short, backend.readable), *_short_run(short, backend)]
     return _known[key]
 
 
 @np.errstate(all="ignore")
 def _short_run(recipe: Recipe, backend: Backend) -> list[float]:
-    first = {name: weight.astype(np.float64) for name, weight in first_weights(recipe).items()}
+    recipe = backend.adopt(recipe)
+    first = {name: weight.astype(np.float64) for name, weight in backend.first_weights(recipe).items()}
     loop.train(state := RunState.fresh(recipe, first), backend, loop.Callbacks())
     weights = state.train_state.weights
-    change = np.concatenate([(weights[name] - first[name]).ravel() for name in sorted(weights)])
+    change = np.concatenate([(weights[name] - first[name]).ravel() for name in sorted(first)])
     problems = recipe.data.held_out(2)
-    answers = Predictor.of(backend, recipe, weights).answer(problems)
+    answers = Predictor.of(backend, recipe, {name: weights[name] for name in first}).answer(problems)
     marked = json.dumps([[str(problem), str(problem.answer)] for problem in problems]).encode()
     margins = np.nan_to_num(answers.margins, posinf=0).sum(dtype=np.float64)
     numbers = [change @ noise(change.shape), np.linalg.norm(change), margins, zlib.crc32(marked)]

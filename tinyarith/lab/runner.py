@@ -9,8 +9,6 @@ from functools import partial
 from typing import NamedTuple
 
 from tinyarith.backends.base import Backend
-from tinyarith.backends.choose import choose_backend
-from tinyarith.backends.cpu.backend import CpuBackend
 from tinyarith.data.replay import HardProblems
 from tinyarith.data.sampler import draw_batch
 from tinyarith.evaluation.model import Model
@@ -18,6 +16,7 @@ from tinyarith.jobs.run import begin, run
 from tinyarith.lab.executors import Finished
 from tinyarith.lab.fingerprints import fingerprint, is_current
 from tinyarith.lab.measures import EXACT, Measure
+from tinyarith.lab.own_ops import backend_of
 from tinyarith.lab.records import Record, Records, key_of, run_name
 from tinyarith.lab.study import Study
 from tinyarith.model.weights import count_parameters
@@ -79,7 +78,9 @@ def estimate_seconds(jobs: list[Job], backend: Backend) -> float:
         return 0.0
     costs = [_cost_of_step(job.recipe) for job in jobs]
     recipe = jobs[costs.index(min(costs))].recipe
-    trainer = backend.trainer(recipe, begin(recipe, backend).train_state)
+    backend = backend_of(recipe, backend.device) if recipe.ops_file else backend
+    state = begin(recipe, backend)
+    trainer = backend.trainer(state.recipe, state.train_state)
     times: list[float] = []
     while len(times) < TIMED_STEPS and sum(times) < 2:
         started = time.perf_counter()
@@ -96,7 +97,7 @@ def _cost_of_step(recipe: Recipe) -> float:
 
 def train_one(job: tuple[str, Recipe], device: str) -> tuple[Checkpoint, Record]:
     """Train one run. This happens on a worker, which may be another machine, so it writes no files."""
-    recipe, backend = job[1], choose_backend(device, threads=1)
+    recipe, backend = job[1], backend_of(job[1], device)
     outcome = run(begin(recipe, backend), backend, progress=False)
     evaluations = [row for row in outcome.metrics if "total" in row]
     score = outcome.score
@@ -140,14 +141,15 @@ def measure_again(job: Job, records: Records) -> Record | None:
 
 
 def _trained(job: Job, records: Records) -> Checkpoint:
-    return load_checkpoint(latest(records.weights_path(job.key)), job.recipe.format_file)._replace(recipe=job.recipe)
+    saved = load_checkpoint(latest(records.weights_path(job.key)), job.recipe.format_file)
+    return saved._replace(recipe=backend_of(job.recipe).adopt(job.recipe))
 
 
 def _measure(job: Job, checkpoint: Checkpoint, record: Record, records: Records, taken: Container[str] = ()) -> Record:
     """Take the measures in this process, because a worker may not have the user's file that defines them."""
     record.pop("error", None)
     records.put(job.key, record, job.name)
-    model = Model(checkpoint, CpuBackend(threads=1))
+    model = Model(checkpoint, backend_of(job.recipe))
     for name in [name for name in job.measures if name not in taken]:
         try:
             record["measures"][name] = job.measures[name].take(model)

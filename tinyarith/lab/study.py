@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tinyarith.lab.claims import Claim, Values
 from tinyarith.lab.measures import EXACT, Measure
+from tinyarith.lab.own_ops import ops_settings
 from tinyarith.lab.records import Record
 from tinyarith.tasks.recipes import make_recipe
 from tinyarith.training.recipe import Recipe
@@ -99,5 +100,7 @@ class Study:
 
     def recipe(self, row: Row, scale: str, seed: int) -> Recipe:
         if (row, scale) not in self._recipes:  # made once, since making one may read a task's file
-            self._recipes[row, scale] = make_recipe(**{**self.base[scale], **row.settings[scale], "save_every": 0})
+            settings = {**self.base[scale], **row.settings[scale], "save_every": 0}
+            own = ops_settings(settings.pop("ops", None))
+            self._recipes[row, scale] = make_recipe(**settings, **own)
         return replace(self._recipes[row, scale], seed=seed)

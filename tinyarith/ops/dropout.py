@@ -29,7 +29,7 @@ def backward(dy: Array, saved: Saved) -> Array:
 
 def draw_mask(x: Array, seeds: Array, call: int, first: int, rate: float) -> Array:
     """Each entry is a hash of its row's seed, the call and its own place, so that every device draws the same mask."""
-    (B, T, C), xp = x.shape, array_module(x)
+    (_, T, C), xp = x.shape, array_module(x)
     places = xp.arange(first * C, (first + T) * C, dtype="uint32").reshape(T, C)
     bits = _scramble(_scramble(seeds.astype("uint32") + call)[:, None, None] + places)  # (B, T, C)
     return (bits >> 8 >= int(rate * 2**24)).astype(x.dtype)

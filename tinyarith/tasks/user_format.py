@@ -1,9 +1,12 @@
-"""A format from a user's own file, which defines `working(a, op, b)` and `read(op, written)`."""
+"""A format from a user's own file, which defines `working(a, op, b)` and `read(op, written)`.
 
+If the file has STAGES, `working` takes the stage too.
+"""
+
+import copy
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +20,7 @@ from tinyarith.data.scripts import END, START
 from tinyarith.data.task import Task
 from tinyarith.data.tokenizer import Tokenizer
 from tinyarith.errors import InputError
+from tinyarith.tasks.stages import curriculum_of
 from tinyarith.text_files import read_text
 from tinyarith.user_code import attempt, run_source
 from tinyarith.util.shell import command_line
@@ -39,7 +43,7 @@ class FormatFile:
 class UserFormat(Format):
     """The prompt is ours, so that no arithmetic can hide in it. Making one checks its round trip."""
 
-    def __init__(self, file: FormatFile, samples: Iterable[Problem], padded: bool) -> None:
+    def __init__(self, file: FormatFile, samples: list[Problem], padded: bool) -> None:
         self.name, self.padded = file.name, padded
         namespace = run_source(file.name, file.source)
         if "METHOD" in namespace and "working" not in namespace:
@@ -48,22 +52,36 @@ class UserFormat(Format):
             if not callable(namespace.get(function)):
                 raise InputError(f"{self.name} defines no function `{function}`: see `examples --template`")
         self._working, self._read = namespace["working"], namespace["read"]
+        self.curriculum = curriculum_of(self.name, namespace)
+        last = len(self.curriculum.starts) - 1
+        self._stage = (last,) if "STAGES" in namespace else ()
 
         lines = [(self.prompt(problem), self._round_trip(problem)) for problem in samples]
-        text = "".join(prompt + working for prompt, working in lines)
+        # The model is never asked in an earlier stage, so their workings need not be read back.
+        earlier = [
+            self.at_stage(stage).working(problem) for stage in range(last) for problem in samples[:: 1 + last // 4]
+        ]
+        text = "".join(prompt + working for prompt, working in lines) + "".join(earlier)
+        does = text + (repr(tuple(self.curriculum)) if last else "")
         self.tokenizer = Tokenizer("0123456789" + "".join(sorted(set(text) - set("0123456789"))))
-        self.fingerprint = hashlib.sha256(text.encode("utf-8")).hexdigest()[:16]  # of what the file does
+        self.fingerprint = hashlib.sha256(does.encode("utf-8")).hexdigest()[:16]  # of what the file does
         self.shortest_prompt = min(len(prompt) for prompt, _ in lines)
         self.longest_working = max(len(working) for _, working in lines) + SPARE_POSITIONS
-        self.longest_line = max(len(prompt) for prompt, _ in lines) + self.longest_working
+        self._room = max([self.longest_working, *(len(working) + SPARE_POSITIONS for working in earlier)])
+        self.longest_line = max(len(prompt) for prompt, _ in lines) + self._room
         self.max_length = self.longest_line + SPARE_POSITIONS
+
+    def at_stage(self, stage: int) -> Format:
+        format = copy.copy(self)
+        format._stage = (stage,) if self._stage else ()
+        return format
 
     def prompt(self, problem: Problem) -> str:
         a, op, b, _ = problem
         return START + (f"{a:03}{op[0]}{b:03}=" if self.padded else f"{a}{op}{b}=")
 
     def steps(self, problem: Problem, written: str = "") -> list[Step]:
-        text = attempt(self.name, f"working({problem})", lambda: self._working(*problem[:3]))
+        text = attempt(self.name, f"working({problem})", lambda: self._working(*problem[:3], *self._stage))
         if not isinstance(text, str) or START in text or END in text or len(text) > LONGEST_WORKING:
             raise InputError(
                 f"{self.name}: the working for {problem} must be a string of at most {LONGEST_WORKING} "
@@ -91,7 +109,7 @@ class UserFormat(Format):
         tokens = np.zeros((len(lines), lengths.max()), np.int32)
         roles = np.full(tokens.shape, Role.GIVEN, np.int8)
         for row, (prompt, working) in enumerate(lines):
-            if len(working) > self.longest_working:
+            if len(working) > self._room:
                 raise InputError(f"{self.name}: the working after {prompt[1:]} is far longer than its others")
             tokens[row, : lengths[row]] = self.tokenizer.encode(prompt + working)
             roles[row, len(prompt) : lengths[row]] = Role.STEP

@@ -24,6 +24,7 @@ from tinyarith.training.losses import Term, Values
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import TrainState
 from tinyarith.training.step import loss_and_gradients
+from tinyarith.training.trainer import with_noise
 from tinyarith.user_code import attempt, describe_error, run_source
 
 _WORD = re.compile(r"[A-Za-z]\w*", re.ASCII)  # a name becomes part of a tensor's name, and of a TensorBoard tag
@@ -148,4 +149,6 @@ def try_terms(ops: OpTable, recipe: Recipe, state: TrainState, draws_problems: b
     if batch.term_labels and not draws_problems:
         raise InputError(f"{min(batch.term_labels)} labels the text of a problem, and this run trains on other text")
     with np.errstate(all="ignore"):
-        loss_and_gradients(ops, recipe.model_config, state.weights, micro_batches.whole(batch), terms)
+        loss_and_gradients(
+            ops, recipe.model_config, state.weights, micro_batches.whole(with_noise(recipe, batch, 1)), terms
+        )

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ class GpuBackend(Backend):
                 log.warning(f"the fused tier has no further loss terms ({names}). Training goes on with the plain tier")
         elif device := self._fused(recipe, training=True):
             return FusedTrainer(device, recipe, state, loss_scale)
-        return PlainTrainer(self.gpu, recipe, state, self.micro_batch_tokens)
+        return PlainTrainer(self.gpu, recipe, state, self.micro_batch_tokens, self.ops, self.optim)
 
     def inference_ops(self, recipe: Recipe) -> OpTable:
         """Always float32, so that a score does not depend on the precision that trained the model."""
@@ -86,7 +87,10 @@ class GpuBackend(Backend):
         return fused_table(device) if device else self.ops
 
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-        return map(self.gpu.active()(work), jobs)
+        return map(self.on_device(work), jobs)
+
+    def on_device(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return self.gpu.active()(function)
 
     def out_of_memory(self, recipe: Recipe) -> str:
         config, length = recipe.model_config, recipe.data.format.longest_line

@@ -10,13 +10,15 @@ from tinyarith.backends.gpu.context import Gpu
 from tinyarith.backends.gpu.device import Device
 from tinyarith.backends.gpu.graph import Graphed
 from tinyarith.backends.gpu.optim import FusedOptimizer
-from tinyarith.backends.gpu.table import fused_table, plain_table
+from tinyarith.backends.gpu.table import fused_table
 from tinyarith.data.batch import Batch
 from tinyarith.data.micro_batches import MicroBatch
 from tinyarith.data.replay import ROUND
 from tinyarith.model.weights import is_matrix
 from tinyarith.ops.arrays import Array
+from tinyarith.ops.table import OpTable
 from tinyarith.optim import schedule
+from tinyarith.optim.table import OptimTable
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import TrainState
 from tinyarith.training.step import StepOps, accumulate, train_step
@@ -27,8 +29,10 @@ Staging = dict[str, Array]  # pinned host buffers for one step. Copies to and fr
 
 
 class PlainTrainer(Trainer):
-    def __init__(self, gpu: Gpu, recipe: Recipe, state: TrainState, micro_batch_tokens: int) -> None:
-        super().__init__(plain_table(gpu), recipe, state, micro_batch_tokens)
+    def __init__(
+        self, gpu: Gpu, recipe: Recipe, state: TrainState, micro_batch_tokens: int, ops: OpTable, optim: OptimTable
+    ) -> None:
+        super().__init__(ops, recipe, state, micro_batch_tokens, optim)
         self.gpu = gpu
 
     def step(self, batch: Batch, step: int) -> StepReport:

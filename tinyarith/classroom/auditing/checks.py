@@ -18,7 +18,7 @@ from tinyarith.model import transformer
 from tinyarith.model.weights import Weights
 from tinyarith.ops.arrays import Array
 from tinyarith.ops.cross_entropy import Losses
-from tinyarith.ops.table import OPS, OpTable
+from tinyarith.ops.table import OpTable
 from tinyarith.optim.table import OptimTable
 from tinyarith.training.losses import LOGITS, OF_A_TERM, Term
 from tinyarith.training.step import loss_and_gradients, span_of
@@ -46,8 +46,8 @@ def check_backward(record: Record) -> list[Finding]:
             findings += [Finding(OF_A_TERM + term.name, f"d{r.name}", r.error, r.passed) for r in _check_term(term)]
         for call in record.calls:
             if call.direction == "backward" and call.op != "add":
-                results = check_op(getattr(ops, call.op), inputs[call.name])
-                named = zip(OPS[call.op].SPEC.gradients, results, strict=True)
+                results = check_op(call.own or getattr(ops, call.op), inputs[call.name])
+                named = zip(call.readable.SPEC.gradients, results, strict=True)
                 findings += [Finding(call.name, name, result.error, result.passed) for name, result in named]
         return findings + [Finding(WHOLE_MODEL, f"grad.{r.name}", r.error, r.passed) for r in _whole_model(record)]
 

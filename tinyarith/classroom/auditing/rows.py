@@ -14,7 +14,6 @@ from tinyarith.model.config import ModelConfig
 from tinyarith.ops import residual
 from tinyarith.ops.arrays import Array
 from tinyarith.ops.spec import Axes, Spec
-from tinyarith.ops.table import OPS
 from tinyarith.training.losses import OF_A_TERM
 
 
@@ -22,9 +21,9 @@ def model_rows(calls: list[Call], config: ModelConfig, hooked: Seen) -> Iterator
     forwards: dict[str, tuple[Call, Any, tuple[int, int]]] = {}
     for call in calls:
         if call.op == "add":
-            yield _sum_row(call)
+            yield _sum_row(call, config)
             continue
-        ours, spec = OPS[call.op], OPS[call.op].SPEC
+        ours, spec = call.readable, call.readable.SPEC
         # The steps inside an op are the readable op's own variables, as it runs on these inputs.
         if call.direction == "forward":
             inputs, inside, outputs = spec.inputs, spec.inside, spec.outputs
@@ -62,7 +61,11 @@ def weight_axes(name: str, weight: Array, config: ModelConfig) -> tuple[str, ...
         return ("C", "C+2KD")
     if name.endswith(("mlp.up", "mlp.down")) and config.mlp == "swiglu":
         return ("C", "2F") if name.endswith("up") else ("F", "C")
-    return tuple("C" if size == config.width else f"{size / config.width:g}C" for size in weight.shape)
+    return tuple(_in_widths(size, config.width) for size in weight.shape)
+
+
+def _in_widths(size: int, C: int) -> str:
+    return "C" if size == C else str(size) if size % C else f"{size // C}C"
 
 
 def _with_variables(
@@ -73,9 +76,11 @@ def _with_variables(
     return result, [found[name] for name in names]
 
 
-def _sum_row(call: Call) -> RecordedOp:
+def _sum_row(call: Call, config: ModelConfig) -> RecordedOp:
     names = ("stream", "branch", "y") if call.direction == "forward" else ("dy", "dbranch", "dstream")
-    axes = {1: ("C",), 2: ("V", "C"), 3: ("B", "T", "C")}[call.outputs[0].ndim]  # a weight that is used twice has a sum
+    total = call.outputs[0]  # a weight that is used twice has a sum of its gradients
+    weight = "token_embedding" if call.name == "tied_sum" else call.name.removesuffix("_sum")
+    axes = ("B", "T", "C") if total.ndim == 3 else weight_axes(weight, total, config)
     parts = zip(names, (*call.inputs, *call.outputs), ("input", "input", "output"), strict=True)
     tensors = tuple(Tensor(name, values, axes, role) for name, values, role in parts)
     return RecordedOp(call.name, "add", call.direction, call.function, residual, tensors, call.outputs[0].size)

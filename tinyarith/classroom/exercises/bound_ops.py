@@ -1,28 +1,33 @@
 """What a student's block and decoding loop are handed: the real ops and the real model, with their settings bound."""
 
-from collections import Counter, defaultdict
-from functools import partial
+from collections import Counter
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinyarith.model import transformer
-from tinyarith.model.block import Span, attention_op
+from tinyarith.model.block import Span, attention_op, mask
 from tinyarith.model.calls import numbered
 from tinyarith.model.config import ACTIVATIONS, NORMS, ModelConfig
 from tinyarith.model.decoding import new_caches
 from tinyarith.model.weights import Weights
-from tinyarith.ops import kv_cache
-from tinyarith.ops.arrays import Array
+from tinyarith.ops.arrays import Array, array_module
 from tinyarith.ops.attention import alibi_slopes
-from tinyarith.ops.table import OpTable
-
-Cache = defaultdict[str, Array]  # of one block: room for the keys and values of each of its attention calls, by label
+from tinyarith.ops.table import OPS, OpTable
 
 
-def new_cache(weight: Array, rows: int, length: int) -> Cache:
-    return defaultdict(partial(kv_cache.new, weight, rows, length))
+class Cache:
+    """Of one block: room for the keys and values of each of its attention calls, by label."""
+
+    def __init__(self, weight: Array | None, rows: int, length: int) -> None:
+        self.length, self.rooms = length, dict[str, Array]()
+
+    def room(self, label: str, x: Array) -> Array:
+        if label not in self.rooms:
+            self.rooms[label] = array_module(x).zeros((len(x), self.length, x.shape[2]), x.dtype)
+        return self.rooms[label]
 
 
 class Kept(NamedTuple):
@@ -31,6 +36,7 @@ class Kept(NamedTuple):
     op: str
     label: str
     saved: Any
+    own: Any = None  # the op itself, if the block brought it
     before: tuple["Kept", ...] = ()  # the ops in front of an attention: the repeating of keys and values, and RoPE
 
 
@@ -40,10 +46,20 @@ class BlockOps:
     `layer_norm`, `gelu` and `attention` stand for the model's norm, activation and attention, whichever those are.
     """
 
-    def __init__(self, ops: OpTable, config: ModelConfig, w: Weights, span: Span, cache: Cache | None = None) -> None:
+    def __init__(
+        self,
+        ops: OpTable,
+        config: ModelConfig,
+        w: Weights,
+        span: Span,
+        cache: Cache | None = None,
+        settings: Any = None,
+    ) -> None:
+        self.settings, self.training = settings or {}, span.seeds is not None
         self._ops, self._config, self._span, self._cache = ops, config, span, cache
         # RMSNorm has no bias, so a block that passes one is handed zeros.
-        self.weights = {f"{norm}.bias": np.zeros_like(w[f"{norm}.gain"]) for norm in ("attn_norm", "mlp_norm")} | w
+        gains = [name for name in w if name.endswith("norm.gain")]
+        self.weights = {name.replace(".gain", ".bias"): 0 * w[name] for name in gains} | w
         self.grads = Weights()  # of the weights that a block does not pass itself: the bias of grid or local attention
         self._uses: Counter[tuple[str, str]] = Counter()
         self._branch, self._direction = "attn", "forward"
@@ -52,6 +68,21 @@ class BlockOps:
         self.linear = self._pair("linear", "linear", lambda x, weight: self._weighted("linear", x, weight))
         self.gelu = self._pair("gelu", activation, lambda x: self._forward(activation, activation, x))
         self.attention = self._pair("attention", attention_op(config).SPEC.name, self._attend)
+        self.dropout = self._pair("dropout", "dropout", self._drop)
+        self.dropout_calls = 0
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Its numbers follow from the seed, the step and the block's place, so a resumed run draws the same ones."""
+        if self._span.seeds is None:
+            raise ValueError("ops.rng is only for training, so that answers repeat: ask ops.training first")
+        return np.random.default_rng([self._span.depth, *self._span.seeds.tolist()])
+
+    def own(self, op: Any) -> SimpleNamespace:
+        """An op that the block brings with it: a class with `SPEC`, `forward` and `backward`."""
+        if (name := op.SPEC.name) in (*OPS, "add") or list(op.SPEC.outputs) != ["y"]:
+            raise ValueError(f"the op {name} needs a name that none of ours has, and one output, y")
+        return self._pair(name, name, lambda *inputs: self._forward(name, name, *inputs, own=op))
 
     def __repr__(self) -> str:
         return f"the ops, for {self._config.heads} head(s)"
@@ -67,9 +98,16 @@ class BlockOps:
         def backward(dy: Array, saved: Kept) -> Any:
             if not isinstance(saved, Kept) or saved.op != op:
                 raise TypeError(f"ops.{name}.backward needs what ops.{name}.forward saved")
-            return self._backward(dy, saved)
+            return self._backward(dy, saved) if saved.label else dy
 
         return SimpleNamespace(forward=forward, backward=backward)
+
+    def _drop(self, x: Array) -> tuple[Array, Kept]:
+        span, self.dropout_calls = self._span._replace(first=0), self.dropout_calls + 1
+        if not span.dropout:
+            return x, Kept("dropout", "", None)
+        kept = mask(self._ops, x, span, self.dropout_calls - 1)
+        return self._forward("dropout", f"{self._branch}_drop", x, kept, span.dropout)
 
     def _normalise(self, x: Array, gain: Array, bias: Array) -> tuple[Array, Kept]:
         spec = NORMS[self._config.norm].SPEC
@@ -88,7 +126,7 @@ class BlockOps:
             qkv, kept = self._forward("rope", "rope", qkv, config.heads, span.start, config.rope_base)
             before.append(kept)
         if self._cache is not None:
-            qkv = self._ops.store(self._cache[self._unique("cache")], qkv, span.past)
+            qkv = self._ops.store(self._cache.room(self._unique("cache"), qkv), qkv, span.past)
         if config.on_paper:
             spec = attention_op(config).SPEC
             tables = (self.weights[f"attn.{name}"] for name in spec.weights)
@@ -98,24 +136,29 @@ class BlockOps:
             y, kept = self._forward("attention", "attn", qkv, config.heads, slopes, span.past)
         return y, kept._replace(before=tuple(before))
 
-    def _forward(self, op: str, name: str, *inputs: Any) -> tuple[Array, Kept]:
+    def _forward(self, op: str, name: str, *inputs: Any, own: Any = None) -> tuple[Array, Kept]:
         self._note(name, "forward")
         label = self._unique(name)
-        y, saved = getattr(self._ops[label], op).forward(*inputs)
-        return y, Kept(op, label, saved)
+        y, saved = self._entry(op, label, own).forward(*inputs)
+        return y, Kept(op, label, saved, own)
+
+    def _entry(self, op: str, label: str, own: Any) -> Any:
+        return self._ops[label].own(own) if own else getattr(self._ops[label], op)
 
     def _backward(self, dy: Array, kept: Kept) -> Any:
         self._note(kept.label, "backward")
-        grads = getattr(self._ops[kept.label], kept.op).backward(dy, kept.saved)
+        grads = self._entry(kept.op, kept.label, kept.own).backward(dy, kept.saved)
         if kept.op in ("grid_attention", "local_attention"):
             grads, dbias = grads
             self.grads["attn.bias"] = self.grads.get("attn.bias", 0) + dbias
         for earlier in reversed(kept.before):
             grads = self._backward(grads, earlier)
-        return (*grads, np.zeros_like(grads[1])) if kept.op == "rms_norm" else grads
+        return (*grads, 0 * grads[1]) if kept.op == "rms_norm" else grads
 
     def _note(self, label: str, direction: str) -> None:
-        self._branch, self._direction = "mlp" if label.startswith(("mlp", *ACTIVATIONS)) else "attn", direction
+        self._direction = direction
+        if label.startswith(("attn", "mlp", *ACTIVATIONS)):
+            self._branch = "attn" if label.startswith("attn") else "mlp"
 
     def _unique(self, name: str) -> str:
         self._uses[name, self._direction] += 1

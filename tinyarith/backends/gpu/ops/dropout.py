@@ -16,6 +16,6 @@ class Dropout(FusedOp):
 
 
 def draw_mask(device: Device, x: Tensor, seeds: Tensor, call: int, first: int, rate: float) -> Tensor:
-    (B, T, C), kept = x.shape, device.activation(x.shape)
+    (_, T, C), kept = x.shape, device.activation(x.shape)
     device.each_eight("dropout_mask", kept.count, kept, seeds, call, T * C, first * C, int(rate * 2**24))
     return kept
