@@ -3,7 +3,7 @@ import pytest
 import tinyarith
 from tinyarith import train
 from tinyarith.evaluation.sampling import Sampling
-from tinyarith.tasks.catalogue import SETTINGS, takers_of
+from tinyarith.tasks.catalogue import FROM_FILES, SETTINGS, takers_of
 from tinyarith.util.settings import flag, settings_of
 
 
@@ -14,7 +14,7 @@ def test_a_setting_of_the_wrong_type_is_refused_by_name(wrong):
             Sampling(**{name: wrong})
     for name, setting in SETTINGS.items():
         if not (isinstance(wrong, str) and setting.kind.parse is str):
-            task = {"task": takers_of(name)[0]} if takers_of(name) and name != "generate" else {}
+            task = {"task": takers_of(name)[0]} if {*takers_of(name)} - {*FROM_FILES} else {}
             with pytest.raises(tinyarith.InputError, match=flag(name)):
                 tinyarith.make_recipe(**task | {name: wrong})
 

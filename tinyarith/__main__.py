@@ -9,6 +9,7 @@ from tinyarith import __version__
 COMMANDS = {
     "train": "train a model",
     "ask": "watch a model work a problem out",
+    "generate": "let a model write, by sampling",
     "evaluate": "score a model on held-out problems, on every problem, or on your file",
     "prove": "check every case, to prove that a model is right at every length",
     "examples": "print training text",

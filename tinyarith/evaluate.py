@@ -1,10 +1,11 @@
-"""Score a model by exact match: on held-out problems, every problem, problems of a given size, or a file of yours."""
+"""Score a model: on held-out problems, every problem, problems of a given size, or a file of yours."""
 
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from tinyarith.cli import options
+from tinyarith.cli import options, recipe_flags
 from tinyarith.cli.printing import print_json, print_score, print_some
 from tinyarith.cli.runner import Arguments, Parser, run_command
 from tinyarith.cli.sampling_flags import (
@@ -19,15 +20,21 @@ from tinyarith.data.operators import OPERATORS
 from tinyarith.errors import InputError
 from tinyarith.evaluation import lengths
 from tinyarith.evaluation.exhaustive import ERROR_MAP, FullReport, check_every_problem, draw_error_maps
-from tinyarith.evaluation.file_score import FileReport, score_file
+from tinyarith.evaluation.file_score import FileReport, Remarks, score_file
+from tinyarith.evaluation.generation import TextLoss, loss_on_file
+from tinyarith.evaluation.model import Model
 from tinyarith.evaluation.report import Report
 from tinyarith.evaluation.scoring import Miss, percent
 from tinyarith.problem_files.columns import NO_COLUMN
+from tinyarith.problem_files.reading import Reading
 from tinyarith.problem_files.worksheets import Columns
 from tinyarith.storage.checkpoint import PROVED
+from tinyarith.tasks.own.plain_task import PlainTask
 from tinyarith.util.outputs import check_output
+from tinyarith.util.settings import flag, settings_of
 
 SAMPLES, SAMPLES_OF_A_SIZE = 20_000, 200
+_FOR_ARITHMETIC = {"prompt_field": ["--problem-column"], "completion_field": ["--answer-column"]}
 
 
 def build_parser() -> Parser:
@@ -40,13 +47,15 @@ def build_parser() -> Parser:
         help=f"held-out problems (default: {SAMPLES}, or {SAMPLES_OF_A_SIZE} a size)",
     )
     which.add_argument("--exhaustive", action="store_true", help="all 4,998,000 five-operation problems")
-    which.add_argument("--file", type=Path, metavar="PATH", help="text lines, CSV, TSV, JSON Lines or JSON")
+    which.add_argument("--file", type=Path, metavar="PATH", help="text lines, CSV, TSV, .xlsx or JSON")
     parser.add_argument(
         "--map", type=Path, default=Path("errors.png"), metavar="FILE.png", help="where --exhaustive draws its errors"
     )
-    columns = parser.add_argument_group("the columns of --file, by heading or by number from 1 (default: by content)")
-    columns.add_argument("--problem-column", metavar="COLUMN", help="one column, or three as a,op,b")
-    columns.add_argument("--answer-column", metavar="COLUMN", help=f"one column, or {NO_COLUMN}")
+    columns = parser.add_argument_group(
+        "how --file is read", f"For arithmetic, the problem may be three columns as a,op,b, and the answer {NO_COLUMN}."
+    )
+    for name in settings_of(Reading):
+        recipe_flags.add_flag(columns, name, *_FOR_ARITHMETIC.get(name, ()))
     sizes = parser.add_argument_group("problems of a given size")
     sizes.add_argument("--digits", metavar="SIZES", help="50x50, a list as 10x10,40x20, or a range as 5x5-50x50")
     sizes.add_argument(
@@ -63,8 +72,9 @@ def build_parser() -> Parser:
 
 def command(args: Arguments) -> None:
     check_sampling_flags(args, args.digits is not None, greedy_only="--exhaustive" if args.exhaustive else "")
-    if (args.problem_column or args.answer_column) and not args.file:
-        raise InputError("--problem-column and --answer-column go with --file")
+    reading = Reading.of(vars(args))
+    for name in () if args.file else recipe_flags.given_settings(args, settings_of(Reading)):
+        raise InputError(f"{' or '.join([flag(name), *_FOR_ARITHMETIC.get(name, ())])} must go with --file")
     if args.digits is not None:
         return _score_sizes(args)
     for name in ("op", "cases", "plot"):
@@ -72,12 +82,14 @@ def command(args: Arguments) -> None:
             raise InputError(f"--{name} goes with --digits, as in --digits 50x50")
     models = models_from(args)
     model = models.first
+    if isinstance(model.task, PlainTask) and not args.exhaustive:
+        return _score_text(args, model, model.task, reading)
     report: Report
     if args.exhaustive:
         check_output(args.map, ERROR_MAP)
         report = check_every_problem(model, progress=True)
     elif args.file:
-        report = score_file(models, args.file, progress=True, columns=Columns(args.problem_column, args.answer_column))
+        report = score_file(models, args.file, progress=True, reading=reading)
     else:
         samples = max(1, len(model.task.held_out(SAMPLES))) if args.samples is None else args.samples
         report = model.evaluate(samples, progress=True)
@@ -88,6 +100,21 @@ def command(args: Arguments) -> None:
     if isinstance(report, FullReport):
         draw_error_maps(report.errors, args.map)
         print(f"drew the errors in {args.map}", file=sys.stderr)
+
+
+def _score_text(args: Arguments, model: Model, task: PlainTask, reading: Reading) -> None:
+    if model.sampling:
+        raise InputError("this model is scored by its loss, which draws nothing: to sample, use `tinyarith generate`")
+    if args.file:
+        loss, skipped = loss_on_file(model, task, args.file, reading)
+    else:
+        texts: Any = task.held_out(SAMPLES) if args.samples is None else model.held_out(args.samples)
+        loss, skipped = TextLoss.of(model.predictor, texts), Remarks()
+    if args.json:
+        print_json(loss._asdict() | {"skipped": skipped.to_json(), "skipped_count": skipped.count})
+    else:
+        print(f"{'loss on the file' if args.file else 'held-out loss'}: {loss}")
+        _print_remarks(f"skipped {task.pieces}", skipped)
 
 
 def _score_sizes(args: Arguments) -> None:
@@ -132,18 +159,24 @@ def _print(report: Report) -> None:
             print(f"smallest margin where one token is right: {report.smallest_margin:.3f}, in {report.closest_call}")
     elif isinstance(report, FileReport):
         _print_columns(report.columns)
+        if report.taken:
+            print(report.taken)
         print_score("the file", score)
         if report.long_problems:
             print(f"{report.long_problems:,} have an operand beyond 999, and the model {PROVED} answered those")
         trained = "an unknown number" if report.training_side is None else f"{report.training_side:,}"
         print(f"of these, {report.repeats:,} are repeats and {trained} lie on the model's training side")
-        for title, remarks in (("skipped", report.skipped), ("mislabelled", report.mislabelled)):
-            print_some(title, [f"line {line}: {reason}" for line, reason in remarks.listed], remarks.count)
+        _print_remarks("skipped", report.skipped)
+        _print_remarks("mislabelled", report.mislabelled)
     else:
         print_score("held-out problems", score)
     if report.pass_rates.problems:
         print(f"that is by majority vote. At least one of k tries is right: {pass_rates_line(report.pass_rates)}")
     print_some("wrong", [_line(miss) for miss in report.wrong], score.total - score.correct)
+
+
+def _print_remarks(title: str, remarks: Remarks) -> None:
+    print_some(title, [f"line {line}: {reason}" for line, reason in remarks.listed], remarks.count)
 
 
 def _print_columns(columns: Columns) -> None:

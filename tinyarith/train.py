@@ -8,24 +8,30 @@ from pathlib import Path
 from tinyarith.backends.base import Backend
 from tinyarith.backends.choose import PRECISIONS
 from tinyarith.cli import options, recipe_flags
-from tinyarith.cli.printing import print_json, print_score
+from tinyarith.cli.printing import print_json, print_samples, print_score
 from tinyarith.cli.recipe_flags import DATA, MODEL, TRAINING
 from tinyarith.cli.runner import Arguments, Parser, run_command
 from tinyarith.data.text.task import ListedTask
 from tinyarith.errors import InputError
+from tinyarith.evaluation.generation import generate
+from tinyarith.evaluation.model import Model
 from tinyarith.jobs import tensorboard
+from tinyarith.jobs.fine_tuning import shape_of
 from tinyarith.jobs.run import Outcome, begin, check_terms, run
 from tinyarith.model.weights import count_parameters
 from tinyarith.storage.checkpoint import load_checkpoint
 from tinyarith.storage.run_folder import RunFolder, check_name
+from tinyarith.tasks.own.plain_task import PlainTask
 from tinyarith.tasks.own.task import OwnTask
 from tinyarith.tasks.recipes import default_preset, format_file, make_recipe, with_task
+from tinyarith.tasks.running_text.task import RunningText
 from tinyarith.terms.loss_file import with_loss_again
 from tinyarith.training.state import RunState
 from tinyarith.util.progress import duration
 from tinyarith.util.settings import flag
 
 _SETTINGS = [*DATA, *MODEL, *TRAINING]
+SAMPLE_TEMPERATURE = 0.8
 
 
 def build_parser() -> Parser:
@@ -45,14 +51,22 @@ def build_parser() -> Parser:
 def command(args: Arguments) -> None:
     if args.tensorboard:
         tensorboard.writer_class()  # if it is missing, say so before a folder is made
-    outcome = _resume(args) if args.resume else _start(args)
+    outcome, backend = _resume(args) if args.resume else _start(args)
+    samples = []
+    if outcome.text_loss:
+        model = Model(outcome.checkpoint, backend).with_sampling(SAMPLE_TEMPERATURE)
+        samples = generate(model)
     if args.json:
-        print_json(outcome.to_json())
+        print_json(outcome.to_json() | ({"samples": [sample.text for sample in samples]} if samples else {}))
         return
     summary = outcome.to_json()
     print(f"{summary['steps']:,} steps on {summary['examples']:,} examples in {duration(outcome.seconds)}")
     if outcome.score.total:
         print_score("held-out problems", outcome.score)
+    if outcome.text_loss:
+        print(f"held-out loss: {outcome.text_loss}\nat temperature {SAMPLE_TEMPERATURE}, it writes:\n")
+        print_samples(model, samples)
+        print()
     if summary.get("proved"):
         before = f"{summary['wrong_before']:,} were wrong before it trained on them"
         print(f"proved right at every length: none of {summary['cases']:,} cases is wrong ({before})")
@@ -61,7 +75,7 @@ def command(args: Arguments) -> None:
     print(f"saved {outcome.path}")
 
 
-def _start(args: Arguments) -> Outcome:
+def _start(args: Arguments) -> tuple[Outcome, Backend]:
     runs = args.runs_dir or Path("runs")
     if args.run_name is not None:
         check_name(runs, args.run_name)
@@ -69,12 +83,12 @@ def _start(args: Arguments) -> Outcome:
     backend = options.backend_from(args)
     recipe = make_recipe(args.preset or default_preset(settings, bool(args.ops)), **settings)
     start = load_checkpoint(args.init_params, recipe.format_file) if args.init_params else None
-    state = begin(recipe, backend, start)
+    state = begin(shape_of(start.recipe, recipe, settings) if start else recipe, backend, start)
     with closing(RunFolder.create(runs, args.run_name, state)) as folder:
         return _run(args, state, backend, folder)
 
 
-def _resume(args: Arguments) -> Outcome:
+def _resume(args: Arguments) -> tuple[Outcome, Backend]:
     folder, state = RunFolder.reopen(args.resume, format_file(args.format))
     with closing(folder):
         settings = recipe_flags.given_settings(args, [*_SETTINGS, "preset", "init_params"])
@@ -104,10 +118,10 @@ def _resume(args: Arguments) -> Outcome:
         return _run(args, state, backend, folder)
 
 
-def _run(args: Arguments, state: RunState, backend: Backend, folder: RunFolder) -> Outcome:
+def _run(args: Arguments, state: RunState, backend: Backend, folder: RunFolder) -> tuple[Outcome, Backend]:
     _announce(state, backend, folder)
     with tensorboard.logger(folder.path, state.step) if args.tensorboard else nullcontext() as callback:
-        return run(state, backend, folder, callback, resumed=bool(args.resume))
+        return run(state, backend, folder, callback, resumed=bool(args.resume)), backend
 
 
 def _announce(state: RunState, backend: Backend, folder: RunFolder) -> None:
@@ -118,12 +132,14 @@ def _announce(state: RunState, backend: Backend, folder: RunFolder) -> None:
         f"on {backend.describe(recipe)}",
         file=sys.stderr,
     )
-    if isinstance(recipe.data, ListedTask):
-        training, held_out = map(len, recipe.data.sides)
-        tokens = len(recipe.data.format.tokenizer)
-        print(
-            f"{recipe.task}: {training:,} prompts to train on, {held_out:,} held out, {tokens} tokens", file=sys.stderr
-        )
+    task = recipe.data
+    if isinstance(task, OwnTask) and task.file.taken:
+        print(f"{recipe.task}: {task.file.taken}", file=sys.stderr)
+    if isinstance(task, ListedTask | RunningText):
+        training, held_out = map(len, task.sides)
+        unit = "characters" if isinstance(task, RunningText) else "items" if isinstance(task, PlainTask) else "prompts"
+        sides = f"{training:,} {unit} to train on, {held_out:,} held out"
+        print(f"{recipe.task}: {sides}, {len(task.format.tokenizer)} tokens", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,7 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinyarith.data.long_numbers import to_text
+from tinyarith.evaluation.generation import Sample
+from tinyarith.evaluation.language_model import LanguageModel
+from tinyarith.evaluation.model import Model
 from tinyarith.evaluation.scoring import Score, percent
+from tinyarith.tasks.own.plain_task import PlainTask
 
 SHOWN = 20
 
@@ -31,6 +35,12 @@ def print_score(title: str, score: Score) -> None:
     if len(score.by_op()) > 1:
         for op, (correct, total) in score.by_op().items():
             print(f"  {op:<2} {correct:>9,} of {total:>9,}  {percent(correct, total, 3):>8}")
+
+
+def print_samples(model: Model, samples: Sequence[Sample]) -> None:
+    continues = isinstance(model, LanguageModel) or isinstance(model.task, PlainTask)
+    texts = [f"{prompt}{'' if continues else ' -> '}{text}" for prompt, text in samples]
+    print(*texts, sep="\n---\n" if any("\n" in text for text in texts) else "\n")
 
 
 def print_some(title: str, lines: Sequence[str], count: int, shown: int = SHOWN) -> None:

@@ -22,14 +22,18 @@ def add_recipe_flags(parser: Parser, groups: dict[str, list[str]]) -> None:
     group_called = cache(parser.add_argument_group)
     for title, names in groups.items():
         for name in names:
-            _, kind, help = SETTINGS[name]
-            group = group_called(f"with --task {' or '.join(takers_of(name))}" if takers_of(name) else title)
-            choices = CHOICES if name == "task" else ", ".join(kind.choices)
-            help = (f"{help}: {choices}" if choices else help).replace("%", "%%")
-            if kind.parse is bool:
-                group.add_argument(flag(name), action=argparse.BooleanOptionalAction, help=help)
-            else:
-                group.add_argument(flag(name), type=kind.parse, help=help, metavar=_METAVARS.get(kind.parse, "TEXT"))
+            add_flag(group_called(f"with --task {' or '.join(takers_of(name))}" if takers_of(name) else title), name)
+
+
+def add_flag(group: Any, name: str, *other_spellings: str) -> None:
+    _, kind, help = SETTINGS[name]
+    choices = CHOICES if name == "task" else ", ".join(kind.choices)
+    help = (f"{help}: {choices}" if choices else help).replace("%", "%%")
+    if kind.parse is bool:
+        group.add_argument(flag(name), action=argparse.BooleanOptionalAction, help=help)
+    else:
+        metavar = _METAVARS.get(kind.parse, "TEXT")
+        group.add_argument(flag(name), *other_spellings, type=kind.parse, help=help, metavar=metavar)
 
 
 def given_settings(args: Arguments, names: Collection[str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The flags with which `ask` and `evaluate` sample, and what they print about it."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from tinyarith.cli import options
@@ -18,9 +19,12 @@ _SETTINGS = settings_of(Sampling)
 _SWITCHES = [name for name in _SETTINGS if name != "seed"]  # any one of them turns sampling on
 
 
-def add_sampling_flags(parser: Parser) -> None:
-    group = parser.add_argument_group("sampling (without these flags, decoding is greedy)")
-    for name, (_, kind, help) in _SETTINGS.items():
+def add_sampling_flags(
+    parser: Parser, title: str = "sampling (without these flags, decoding is greedy)", names: Iterable[str] = _SETTINGS
+) -> None:
+    group = parser.add_argument_group(title)
+    for name in names:
+        _, kind, help = _SETTINGS[name]
         group.add_argument(flag(name), type=kind.parse, help=help, metavar="N" if kind.parse is int else "X")
 
 

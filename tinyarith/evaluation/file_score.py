@@ -13,15 +13,18 @@ from typing import Any
 from tinyarith.data.long_numbers import fold, to_text
 from tinyarith.data.problems import Problem
 from tinyarith.data.task import Task
+from tinyarith.data.text.problems import TextProblem
 from tinyarith.errors import InputError, MissingDataError
 from tinyarith.evaluation.model import Model, in_chunks
 from tinyarith.evaluation.model_pair import ModelPair
 from tinyarith.evaluation.report import LISTED, Report
 from tinyarith.problem_files import records, worksheets
 from tinyarith.problem_files.reader import Line, read_label, shorten
+from tinyarith.problem_files.reading import Reading
 from tinyarith.problem_files.worksheets import Columns, Entry
 from tinyarith.tasks.arithmetic import ArithmeticTask
 from tinyarith.tasks.own.task import OwnTask
+from tinyarith.tasks.own.task_file import LONGEST_EXAMPLE
 from tinyarith.util.progress import progress_bar
 
 
@@ -48,7 +51,8 @@ class FileReport(Report):
     repeats: int = 0
     long_problems: int = 0  # which went to the second model of a pair
     training_side: int | None = 0  # None if the model's own data is not at hand
-    columns: Columns = field(default_factory=Columns)
+    columns: Columns = field(default_factory=Columns)  # of a worksheet
+    taken: str = ""  # for any other file, what was taken for the prompt and the completion
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {
@@ -61,15 +65,16 @@ class FileReport(Report):
             "training_side": self.training_side,
             "columns": [{"problem": problem, "answer": answer} for problem, answer in self.columns.taken],
             "unused_columns": self.columns.unused,
+            "taken": self.taken,
         }
 
 
 def score_file(
-    scored: Model | ModelPair, path: Path, progress: bool = False, columns: Columns | None = None
+    scored: Model | ModelPair, path: Path, progress: bool = False, reading: Reading | None = None
 ) -> FileReport:
     models = scored if isinstance(scored, ModelPair) else ModelPair(scored)
-    report, predictor_of = FileReport(columns=columns or Columns()), cache(lambda model: model.predictor)
-    entries = file_entries(models.first.task, path, report.columns)
+    report, predictor_of = FileReport(), cache(lambda model: model.predictor)
+    entries = file_entries(models.first.task, path, reading or Reading(), report)
     accepted = filter(None, (take_entry(models, entry, report) for entry in entries))
     # A database with no name lives in a temporary file, so the problems seen so far take no memory.
     with closing(sqlite3.connect("")) as seen, progress_bar(None, "scoring", "problem", progress, leave=False) as bar:
@@ -101,15 +106,25 @@ def _by_model(models: ModelPair, problems: Iterable[Problem]) -> Iterator[tuple[
             yield model, [problem for problem in chunk if models.pick(problem) is model]
 
 
-def file_entries(task: Task, path: Path, columns: Columns) -> Iterator[Entry]:
-    """A worksheet's problems for a task of arithmetic, and prompts with their completions for any other."""
+def file_entries(task: Task, path: Path, reading: Reading, report: FileReport) -> Iterable[Entry]:
+    """A worksheet's problems for a task of arithmetic. For any other, each prompt once, with all of its completions."""
     if isinstance(task, ArithmeticTask):
-        return worksheets.entries(path, columns)
-    if columns.problem or columns.answer:
-        raise InputError("a task of your own is scored on its prompt and completion, and no other columns")
-    if isinstance(task, OwnTask) and task.task_header["marker"]:
-        _ = task.file  # or the score would quietly be by exact match
-    return records.entries(path)
+        report.columns = Columns(reading.prompt_field, reading.completion_field)
+        return worksheets.entries(path, report.columns, reading)
+    if isinstance(task, OwnTask):
+        if task.task_header["marker"]:
+            _ = task.file  # or the score would quietly be by exact match
+        if reading == Reading() and path.suffix.lower() == task.path.suffix.lower():
+            reading = Reading.of(vars(task))
+    pairs, faults, report.taken = records.pairs_and_faults(path, reading)
+    found = dict[str, tuple[int, dict[str, None]]]()
+    for line, prompt, completion, _ in pairs:
+        if (length := len(prompt) + len(completion)) > LONGEST_EXAMPLE:
+            faults.append((line, f"it has {length:,} characters, and the limit is {LONGEST_EXAMPLE:,}"))
+        else:
+            found.setdefault(prompt, (line, {}))[1][completion] = None
+    entries = (Entry(line, Line(TextProblem(prompt, tuple(each)))) for prompt, (line, each) in found.items())
+    return itertools.chain(itertools.starmap(Entry, faults), entries)
 
 
 def line_entries(task: Task, lines: Iterable[str]) -> Iterator[Entry]:

@@ -17,6 +17,7 @@ from tinyarith.data.batch import Prompts
 from tinyarith.data.operators import OPERATORS
 from tinyarith.data.problems import Mask, ProblemList
 from tinyarith.data.scripts import START
+from tinyarith.data.text.plain import PlainText
 from tinyarith.errors import InputError
 from tinyarith.evaluation.tries import Tally
 from tinyarith.introspection.hooks import Hooked
@@ -128,6 +129,8 @@ class Predictor:
 
     def answer(self, problems: ProblemList, on_progress: Callable[[int], object] | None = None) -> Answers:
         format = self.recipe.data.format
+        if isinstance(format, PlainText):
+            raise InputError("this model learned text with no prompts, so it has no answers: use `tinyarith generate`")
         jobs = []
         for group in format.prompts(problems):
             jobs += in_parts(self._probed(group), self._rows_at_once(group))
@@ -137,6 +140,10 @@ class Predictor:
             if on_progress:
                 on_progress(len(job.rows))
         return answers
+
+    def write(self, prompts: Prompts) -> Array:
+        """The tokens that follow, of shape (B, steps). After a row's end token come tokens of -1."""
+        return np.vstack([tokens for tokens, _ in self._decode_all(in_parts(prompts, self._rows_at_once(prompts)))])
 
     def text(self, answers: Answers, row: int) -> str:
         return self.recipe.data.format.tokenizer.decode(answers.tokens[row][answers.tokens[row] >= 0].tolist())

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -14,17 +15,19 @@ from typing import Any
 from tinyarith.backends.base import Backend
 from tinyarith.data.sampler import Sampler
 from tinyarith.errors import DivergedError, FileInUseError, InputError, StoppedError, describe
+from tinyarith.evaluation.generation import TextLoss
 from tinyarith.evaluation.scoring import Predictor, Score, note_shortfall
 from tinyarith.jobs.curves import draw_curves
 from tinyarith.jobs.display import TrainingProgress
+from tinyarith.jobs.fine_tuning import fitted
 from tinyarith.jobs.proof_training import ProofSampler
 from tinyarith.jobs.reward import RewardSampler, check_reward_run
 from tinyarith.methods.proof import SAFE_MARGIN
 from tinyarith.methods.task import MethodTask
 from tinyarith.model.weights import count_parameters
-from tinyarith.ops.table import REFERENCE
-from tinyarith.storage.checkpoint import MODEL_FILE, Checkpoint, check_fit
+from tinyarith.storage.checkpoint import MODEL_FILE, Checkpoint
 from tinyarith.storage.run_folder import CURVES_FILE, Metrics, RunFolder
+from tinyarith.tasks.own.plain_task import PlainTask
 from tinyarith.tasks.own.task import OwnTask
 from tinyarith.terms.loss_file import try_terms
 from tinyarith.training import loop
@@ -50,6 +53,7 @@ class Outcome:
     device: str
     path: Path | None = None
     resumed_from: int | None = None
+    text_loss: TextLoss | None = None  # in place of a score, for text with no prompts
 
     def to_json(self) -> dict[str, Any]:
         recipe, _, step = self.checkpoint
@@ -65,6 +69,7 @@ class Outcome:
             }
             | self.score.to_json()
             | self.proof
+            | ({"held_out_loss": self.text_loss.loss, "tokens": self.text_loss.tokens} if self.text_loss else {})
         )
 
     @property
@@ -81,10 +86,10 @@ class Outcome:
 
 def begin(recipe: Recipe, backend: Backend, start: Checkpoint | None = None) -> RunState:
     """Make the state at step 0. Every check that can be made in advance is made here, before a file is written."""
-    changed = backend.changed_ops(recipe) if backend.own_ops else None
-    recipe = replace(recipe, own_ops=backend.own_ops, changed_ops=changed)
+    recipe = backend.adopt(recipe)
+    weights = None
     if start:
-        check_fit(start, recipe)
+        recipe, weights = fitted(start, recipe)
         backend.check_computes(start.recipe)
         if (start.recipe.split, start.recipe.held_out_share) != (recipe.split, recipe.held_out_share):
             log.warning("--init-params was trained on another split, so it has seen problems held out here")
@@ -92,9 +97,13 @@ def begin(recipe: Recipe, backend: Backend, start: Checkpoint | None = None) -> 
         raise InputError(f"this recipe starts from the model {recipe.init_params}: give that to fit, as init_params=")
     elif recipe.preset == "reference-finetune":
         raise InputError("--preset reference-finetune needs --init-params, the model of a reference run")
+    if isinstance(recipe.data, PlainTask) and (recipe.group_size or recipe.target_accuracy is not None):
+        raise InputError("text with no prompts has no right answers, which --group-size and --target-accuracy need")
     if recipe.group_size:
         if isinstance(recipe.data, MethodTask):
             raise InputError("a method is learned from its cases, so it cannot go with --group-size")
+        if len(recipe.data.curriculum.starts) > 1:
+            raise InputError("a run that learns from reward has no stages, so STAGES cannot go with --group-size")
         check_reward_run(recipe, has_start=start is not None)
     if isinstance(recipe.data, MethodTask) and recipe.target_accuracy is not None:
         raise InputError("this run stops when its model is proved, so it cannot go with --target-accuracy")
@@ -107,7 +116,7 @@ def begin(recipe: Recipe, backend: Backend, start: Checkpoint | None = None) -> 
         raise InputError("every problem is held out: lower --held-out-share")
     if recipe.target_accuracy is not None and not recipe.data.first("monitor", 1):
         raise InputError("there are too few held-out problems to judge --target-accuracy by")
-    state = RunState.fresh(recipe, start.weights if start else None)
+    state = RunState.fresh(recipe, weights or backend.first_weights(recipe))
     check_terms(state, backend)
     state.options = backend.options
     return state
@@ -115,9 +124,10 @@ def begin(recipe: Recipe, backend: Backend, start: Checkpoint | None = None) -> 
 
 def check_terms(state: RunState, backend: Backend) -> None:
     """Our own terms on our own ops need no trial."""
-    if state.recipe.loss or (state.recipe.further_terms and backend.own_ops):
-        ops = backend.ops if backend.device == "cpu" else REFERENCE
-        try_terms(ops, state.recipe, state.train_state, draws_problems=own_sampler(state, backend) is None)
+    if state.recipe.loss or backend.own_ops:
+        try_terms(
+            backend.readable.ops, state.recipe, state.train_state, draws_problems=own_sampler(state, backend) is None
+        )
 
 
 def run(
@@ -139,9 +149,14 @@ def run(
     if folder:
         folder.write(CURVES_FILE, partial(draw_curves, rows))
         _check_model_saved(folder, state)
-    score = _final_score(state, backend, progress) if scored else Score()
-    path = folder.path / MODEL_FILE if folder else None
-    return Outcome(Checkpoint.of_run(state), score, rows, state.seconds, backend.device, path, resumed_from)
+    path, recipe = folder.path / MODEL_FILE if folder else None, state.recipe
+    outcome = Outcome(Checkpoint.of_run(state), Score(), rows, state.seconds, backend.device, path, resumed_from)
+    if not (scored and recipe.final_exact_n):
+        return outcome
+    predictor = Predictor.of(backend, recipe, outcome.checkpoint.weights)
+    if isinstance(recipe.data, PlainTask):
+        return replace(outcome, text_loss=TextLoss.of(predictor, final_problems(recipe)))
+    return replace(outcome, score=_final_score(predictor, progress))
 
 
 def _train(
@@ -157,6 +172,9 @@ def _train(
     def on_metrics(row: Metrics) -> None:
         rows.append(row)
         display.on_metrics(row)
+        if progress and "train_loss" in row:
+            losses = f"{row['train_loss']:.4f} on training text, {row['held_out_loss']:.4f} held out"
+            display.bar.write(f"step {row['step']:>5}  loss {losses}", file=sys.stderr)
         if folder:
             folder.log(row)
         if callback:
@@ -222,6 +240,9 @@ def evaluator(recipe: Recipe, backend: Backend) -> Callable[[RunState], Metrics]
         if not (monitor and training):
             return {}
         predictor = Predictor.of(backend, recipe, Checkpoint.of_run(state).weights)
+        if isinstance(recipe.data, PlainTask):
+            losses = [TextLoss.of(predictor, texts).loss for texts in (training, monitor)]
+            return {"train_loss": losses[0], "held_out_loss": losses[1]} if math.isfinite(sum(losses)) else {}
         score, (right, tokens, loss) = predictor.score(monitor), predictor.teacher_forced(monitor)
         trained = predictor.score(training)
         if recipe.target_accuracy is not None and state.step >= min(recipe.min_steps, recipe.max_steps):
@@ -245,15 +266,13 @@ def final_problems(recipe: Recipe) -> Any:
     return task.held_out(count) if recipe.target_accuracy is None else task.first("final", count)
 
 
-def _final_score(state: RunState, backend: Backend, progress: bool) -> Score:
-    recipe = state.recipe
-    if not recipe.final_exact_n:
-        return Score()
+def _final_score(predictor: Predictor, progress: bool) -> Score:
+    recipe = predictor.recipe
     problems = final_problems(recipe)
     if progress and recipe.final_exact_n != Recipe.final_exact_n:  # a small task has fewer, and that is no news
         note_shortfall(len(problems), recipe.final_exact_n)
     with progress_bar(len(problems), "scoring", "problem", progress, leave=False) as bar:
-        return Predictor.of(backend, recipe, Checkpoint.of_run(state).weights).score(problems, bar.update)
+        return predictor.score(problems, bar.update)
 
 
 def _resume_command(folder: RunFolder, state: RunState) -> str:
@@ -262,8 +281,8 @@ def _resume_command(folder: RunFolder, state: RunState) -> str:
         words += ["--format", state.recipe.format]
     if isinstance(state.recipe.data, OwnTask) and state.recipe.task.lower().endswith(".py"):
         words += ["--task", state.recipe.data.task_path]
-    if state.recipe.loss:
+    if state.recipe.loss_fingerprint:
         words += ["--loss", state.recipe.loss]
     if state.recipe.own_ops:
-        words += ["--ops", "FOLDER"]
+        words += ["--ops", "PATH"]
     return command_line(*words)

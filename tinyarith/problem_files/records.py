@@ -1,136 +1,125 @@
-"""Prompts and completions from a user's file: JSON Lines, or a table with a header."""
+"""Prompts and completions from a user's file of any kind. They are plain text: nothing here knows a tokenizer."""
 
 import itertools
 import json
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tinyarith.data.text.problems import TextProblem, composed
+from tinyarith.data.text.problems import composed
 from tinyarith.errors import InputError
-from tinyarith.problem_files.csv_rows import DELIMITERS, csv_rows
-from tinyarith.problem_files.reader import Line, shorten
-from tinyarith.problem_files.worksheets import Entry
+from tinyarith.problem_files.kinds import kind_of_file
+from tinyarith.problem_files.pairs import json_records, tables, text_lines
+from tinyarith.problem_files.pairs.names import IN_FRONT, Choice, choose, plain
+from tinyarith.problem_files.reader import shorten
+from tinyarith.problem_files.reading import LARGEST_FILE, WITHOUT_PROMPTS, Fields, Reading, Records, Turns
+from tinyarith.problem_files.workbook import Formatted
 from tinyarith.text_files import read_lines
 
-SUFFIXES = (".jsonl", ".csv", ".tsv")
-LARGEST_FILE = 100 * 10**6  # bytes
-# The first of these pairs that a record has is its prompt and its completion.
-_NAMES = [("prompt", "completion"), ("input", "output"), ("question", "answer"), ("instruction", "output")]
-IN_FRONT = ("system", "instruction", "context")  # fields that join the prompt, in this order, each on its own line
-_ROW_NAMES = ("", "id", "index")  # fields that only tell one record from another
-_TITLE_LINES = 20  # that may stand above a header
 
-Fields = Sequence[tuple[str, Any]]  # of one record: each name, with its value
-
-
-class Record(NamedTuple):
+class Pair(NamedTuple):
+    line: int
     prompt: str
     completion: str
-    unused: dict[str, Any]  # its other fields
+    turns: Turns = ()  # if it is from a chat: the turns before the completion, which `prompt` joins
 
 
-def records(path: Path, in_front: Sequence[str] = IN_FRONT) -> Iterator[tuple[int, Record | str]]:
-    """Each line's number, with its record or what is wrong with it."""
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path} must be a {', '.join(SUFFIXES)} file of prompts and completions")
-    lines = read_lines(path, LARGEST_FILE)
-    for number, fields in _from_json(lines) if path.suffix.lower() == ".jsonl" else _from_table(lines, path):
-        yield number, fields if isinstance(fields, str) else _record(fields, in_front)
+class Pairs(NamedTuple):
+    pairs: list[Pair]
+    faults: list[tuple[int, str]]  # each line that gave no pair, with the reason
+    taken: str  # one line that says what was taken for the prompt and the completion
 
 
-def checked_records(path: Path) -> Iterator[tuple[int, Record | str]]:
-    """Like `records`, but warn of unused fields, and refuse the file if one of them may decide the completion."""
-    first, unused = dict[str, tuple[int, Record]](), dict[str, None]()
-    for number, record in records(path):
-        if isinstance(record, Record):
-            line, earlier = first.setdefault(record.prompt, (number, record))
-            unused |= dict.fromkeys(record.unused)
-            for name in earlier.unused | record.unused if earlier.completion != record.completion else ():
-                if earlier.unused.get(name) != record.unused.get(name):
-                    raise InputError(
-                        f"{path}: lines {line} and {number} have one prompt and two completions, and differ in "
-                        f'{shorten(name)}. If the model needs that field, rename it "instruction". If not, delete it'
-                    )
-        yield number, record
-    if unused:
-        names = ", ".join(map(shorten, itertools.islice(unused, 20)))
-        logging.getLogger(__name__).warning(f"{path.name} has fields that are neither prompt nor completion: {names}")
+def read_pairs(path: Path, reading: Reading | None = None) -> Pairs:
+    """Every pair in the file. The first bad record is an error."""
+    found = pairs_and_faults(path, reading or Reading())
+    for line, reason in found.faults:
+        raise InputError(f"{path}, line {line}: {reason}")
+    return found
 
 
-def entries(path: Path) -> Iterator[Entry]:
-    """For scoring: each prompt once, with all of its completions."""
-    found = dict[str, tuple[int, dict[str, None]]]()
-    for number, record in checked_records(path):
-        if isinstance(record, str):
-            yield Entry(number, record)
+def pairs_and_faults(path: Path, reading: Reading, in_front: Sequence[str] = IN_FRONT) -> Pairs:
+    """With nothing `in_front`, no field joins the prompt, and no unused field is looked at."""
+    records, in_order, note = _records(path, reading)
+    choice_for = cache(lambda names: choose(names, reading, in_order, in_front))
+    pairs, faults, taken, unused = list[Pair](), list[tuple[int, str]](), "", _Unused(path)
+    for line, fields, turns in records:
+        if isinstance(fields, str):
+            faults.append((line, fields))
+        elif isinstance(choice := choice_for(tuple(name for name, _ in fields)), str):
+            faults.append((line, choice))
+        elif fault := _fault(fields, choice):
+            faults.append((line, fault))
         else:
-            found.setdefault(record.prompt, (number, {}))[1][record.completion] = None
-    for prompt, (first_line, completions) in found.items():
-        yield Entry(first_line, Line(TextProblem(prompt, tuple(completions))))
+            prompt = "\n".join(filter(None, (fields[column][1] for column in choice.prompt)))
+            pairs.append(Pair(line, composed(prompt), composed(fields[choice.completion][1]), turns))
+            taken = taken or _taken(fields, choice, pairs[0], note)
+            if in_front and not reading.prompt_field:
+                unused.note(pairs[-1], {plain(fields[column][0]): fields[column][1] for column in choice.unused})
+    unused.warn()
+    return Pairs(pairs, faults, taken)
 
 
-def _record(fields: Fields, in_front: Sequence[str]) -> Record | str:
-    names = [_plain(name) for name, _ in fields]
-    prompt, completion = _columns(names)
-    parts = [column for name in in_front for column in range(len(names)) if names[column] == name and column != prompt]
-    parts = [column for column in parts if fields[column][1] is not None]
-    for column, role in (*((part, names[part]) for part in parts), (prompt, "prompt"), (completion, "completion")):
-        if not isinstance(value := fields[column][1], str):
-            return f"its {role} must be a string or a number, not {shorten(json.dumps(value))}"
-    unused = {
-        names[column]: value
-        for column, (_, value) in enumerate(fields)
-        if column not in (*parts, prompt, completion) and value not in (None, "") and names[column] not in _ROW_NAMES
-    }
-    text = "\n".join(filter(None, (fields[column][1] for column in (*parts, prompt))))
-    return Record(composed(text), composed(fields[completion][1]), unused)
+def _records(path: Path, reading: Reading) -> Records:
+    kind = kind_of_file(path, reading)
+    if kind in WITHOUT_PROMPTS:
+        raise InputError(
+            f"{path} is read as {kind}, with no prompts. If it has them, say how with --read-as or --completion-field"
+        )
+    reading.check_fits(kind)
+    if path.suffix.lower() == ".xlsx":
+        return tables.from_workbook(path, reading)
+    lines = list(read_lines(path, LARGEST_FILE))
+    if kind == "json":
+        return json_records.from_json(lines, path)
+    if kind == "table":
+        return tables.from_text(lines, path, reading)
+    return text_lines.from_markers(lines, path, reading) if kind == "markers" else text_lines.from_alternate(lines)
 
 
-def _plain(name: str) -> str:
-    return name.strip("\ufeff \t\xa0").lower()
+def _fault(fields: Fields, choice: Choice) -> str:
+    for column in (*choice.prompt, choice.completion):
+        name, value = fields[column]
+        if isinstance(value, Formatted):
+            return f"{shorten(name)} is a date, an error or a formatted number: save the sheet as CSV UTF-8"
+        if not isinstance(value, str | None):
+            return f"{shorten(name)} must be a string or a number, not {shorten(json.dumps(value))}"
+    if not any(fields[column][1] for column in choice.prompt):
+        return "its prompt is empty"
+    return "its completion is empty" if fields[choice.completion][1] is None else ""
 
 
-def _columns(names: Iterable[str]) -> list[int]:
-    """The columns of the prompt and the completion, or an empty list unless each is named exactly once."""
-    plain = list(map(_plain, names))
-    pair = next((pair for pair in _NAMES if set(pair) <= set(plain)), ())
-    return [plain.index(name) for name in pair] if all(plain.count(name) == 1 for name in pair) else []
+def _taken(fields: Fields, choice: Choice, first: Pair, note: str) -> str:
+    prompt = " + ".join(shorten(fields[column][0]) for column in choice.prompt)
+    return (
+        f"the prompt is {prompt} (--prompt-field) and the completion is {shorten(fields[choice.completion][0])} "
+        f"(--completion-field), as in {shorten(first.prompt)} -> {shorten(first.completion)}{note and '; '}{note}"
+    )
 
 
-def _from_json(lines: Iterator[str]) -> Iterator[tuple[int, Fields | str]]:
-    for number, line in enumerate(lines, 1):
-        if not line.strip("\ufeff\x1a \t\n"):
-            continue
-        try:  # numbers stay as they were written, so 1.50 keeps its zero. As pairs, a repeated key is not lost.
-            fields = json.loads(line.lstrip("\ufeff"), parse_int=str, parse_float=str, object_pairs_hook=tuple)
-        except (ValueError, RecursionError):
-            yield number, f"{shorten(line)} is not valid JSON: each line must be one whole object"
-            continue
-        if isinstance(fields, tuple) and _columns(name for name, _ in fields):
-            yield number, fields
-        else:
-            yield number, f'{shorten(line)} is not an object with one "prompt" and one "completion"'
+class _Unused:
+    """Fields that are neither prompt nor completion. The file is refused if one of them may decide the completion."""
 
+    def __init__(self, path: Path) -> None:
+        self.path, self.names = path, dict[str, None]()
+        self.first: dict[str, tuple[Pair, dict[str, Any]]] = {}
 
-def _from_table(lines: Iterator[str], path: Path) -> Iterator[tuple[int, Fields | str]]:
-    top = list(itertools.islice(lines, _TITLE_LINES + 1))
-    start, delimiter, header = _find_header(top, path)
-    _, completion = _columns(header)
-    # The first column often numbers the rows, with no heading. Any other may hold text.
-    names = [name if name.strip() or not column else f"column {column + 1}" for column, name in enumerate(header)]
-    for number, row in csv_rows(itertools.chain(top[start:], lines), delimiter, path, start + 1):
-        cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
-        if len(cells) > len(header):
-            yield number, f"it has more cells than the header: put quotes round a text that holds {delimiter!r}"
-        elif any(cell.strip("\x1a") for cell in cells) and cells != [name.strip() for name in header]:
-            yield number, list(zip(names, cells, strict=True)) if cells[completion] else "its completion is empty"
+    def note(self, pair: Pair, fields: dict[str, Any]) -> None:
+        if not fields:
+            return
+        fields = {name: value for name, value in fields.items() if value not in (None, "")}
+        earlier, its_fields = self.first.setdefault(pair.prompt, (pair, fields))
+        self.names |= dict.fromkeys(fields)
+        for name in its_fields | fields if earlier.completion != pair.completion else ():
+            if its_fields.get(name) != fields.get(name):
+                raise InputError(
+                    f"{self.path}: lines {earlier.line} and {pair.line} have one prompt and two completions, and "
+                    f"differ in {shorten(name)}. Name the fields of the prompt with --prompt-field, as in a,b"
+                )
 
-
-def _find_header(top: list[str], path: Path) -> tuple[int, str, list[str]]:
-    for start, delimiter in itertools.product(range(len(top)), DELIMITERS):
-        for _, header in csv_rows([top[start]], delimiter):
-            if _columns(header):  # the last columns may have no heading
-                return start, delimiter, header + [""] * (top[start].count(delimiter) + 1 - len(header))
-    raise InputError(f"{path} needs a header line that names one prompt column and one completion column")
+    def warn(self) -> None:
+        if names := ", ".join(map(shorten, itertools.islice(self.names, 20))):
+            message = f"{self.path.name} has fields that are neither prompt nor completion: {names}"
+            logging.getLogger(__name__).warning(message)

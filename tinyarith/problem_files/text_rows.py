@@ -10,7 +10,9 @@ from pathlib import Path
 from tinyarith.problem_files import json_rows
 from tinyarith.problem_files.csv_rows import DELIMITERS, csv_rows
 from tinyarith.problem_files.reader import Line, is_filler, shorten
+from tinyarith.problem_files.reading import Record
 from tinyarith.problem_files.rows import ANSWER_HEADING, PROBLEM_HEADING, Cell, FileRow
+from tinyarith.problem_files.workbook import Formatted
 
 _SAMPLE_LINES = 50
 _GAP = re.compile(
@@ -37,6 +39,23 @@ def file_rows(lines: Iterator[str], path: Path) -> Iterator[FileRow]:
 
 def line_rows(lines: Iterable[str]) -> Iterator[FileRow]:
     return _with_headings(row for number, line in enumerate(lines, 1) for row in _rows_of_line(number, line))
+
+
+def workbook_rows(rows: Iterable[tuple[int, list[str | Formatted]]]) -> Iterator[FileRow]:
+    def cell(content: str | Formatted) -> Cell:
+        """A number counts by its value, however it is shown. A date must not pass for a subtraction."""
+        value = content.value if isinstance(content, Formatted) else content
+        return Cell(str(value) if isinstance(value, str | int | float) else "a date")
+
+    return _with_headings((FileRow(line, list(map(cell, cells))) for line, cells in rows), first_is_header=True)
+
+
+def pair_rows(records: Iterable[Record]) -> Iterator[FileRow]:
+    for line, fields, _ in records:
+        if isinstance(fields, str):
+            yield FileRow(line, [Cell(fields)], fault=fields)
+        else:
+            yield record_row(line, [(name, text or "") for name, text in fields])
 
 
 def record_row(number: int, fields: json_rows.Fields) -> FileRow:

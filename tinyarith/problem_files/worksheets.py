@@ -1,4 +1,4 @@
-"""Problems from a user's file: text lines, a table (CSV or TSV), JSON Lines, or JSON.
+"""Problems from a user's file: text lines, a table (CSV, TSV or a workbook), JSON Lines, or JSON.
 
 One rule holds for them all: every problem in a file is either scored or reported. A file becomes rows of cells, a
 table's columns are found by what they hold, and `_read_row` accounts for each cell that mentions a problem.
@@ -13,9 +13,13 @@ from typing import NamedTuple
 from tinyarith.errors import InputError
 from tinyarith.problem_files import json_rows, text_rows
 from tinyarith.problem_files.columns import NO_COLUMN, Layout, Table
+from tinyarith.problem_files.pairs import text_lines
 from tinyarith.problem_files.reader import Line, shorten
+from tinyarith.problem_files.reading import LARGEST_FILE, Reading
 from tinyarith.problem_files.rows import Cell, FileRow
+from tinyarith.problem_files.workbook import sheet_rows
 from tinyarith.text_files import read_lines, read_text
+from tinyarith.util.settings import flag
 
 _ROWS_AT_ONCE = 200  # which are what a table's columns are judged by
 _MOST_NAMED = 20  # columns, in a report
@@ -38,8 +42,8 @@ class Columns:
     unused: list[str] = field(default_factory=list)  # other columns of numbers, where no answers were found
 
 
-def entries(path: Path, columns: Columns | None = None) -> Iterator[Entry]:
-    return _entries(_rows(path), columns or Columns(), _ROWS_AT_ONCE)
+def entries(path: Path, columns: Columns | None = None, reading: Reading | None = None) -> Iterator[Entry]:
+    return _entries(_rows(path, reading or Reading()), columns or Columns(), _ROWS_AT_ONCE)
 
 
 def line_entries(lines: Iterable[str]) -> Iterator[Entry]:
@@ -47,8 +51,24 @@ def line_entries(lines: Iterable[str]) -> Iterator[Entry]:
     return _entries(text_rows.line_rows(lines), Columns(), 1)
 
 
-def _rows(path: Path) -> Iterator[FileRow]:
-    suffix = path.suffix.lower()
+def _rows(path: Path, reading: Reading) -> Iterator[FileRow]:
+    suffix, read_as = path.suffix.lower(), reading.read_as
+    for name in ("header", "quoted", "read_as" if suffix == ".xlsx" else "sheet"):
+        if getattr(reading, name) is not None:
+            raise InputError(
+                f"{flag(name)} has no use for this file of arithmetic, whose problems are found by content"
+            )
+    if suffix == ".xlsx":
+        return text_rows.workbook_rows(sheet_rows(path, reading.sheet))
+    top = [line.strip() for line in itertools.islice(read_lines(path), text_lines.SAMPLE) if line.strip()]
+    if read_as in ("markers", "alternate") or (suffix == ".txt" and text_lines.find_markers(top, Reading())):
+        lines = list(read_lines(path, LARGEST_FILE))
+        found = (
+            text_lines.from_alternate(lines)
+            if read_as == "alternate"
+            else text_lines.from_markers(lines, path, reading)
+        )
+        return text_rows.pair_rows(found.records)
     if suffix == ".json" or (suffix == ".jsonl" and next(read_lines(path), "").lstrip().startswith("[")):
         try:
             records = list(json_rows.document_records(json_rows.parse(read_text(path))))

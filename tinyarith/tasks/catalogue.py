@@ -9,14 +9,19 @@ The `__init__.py` of a task's folder gives four names:
 """
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from tinyarith.errors import InputError
-from tinyarith.tasks.own.task_file import is_task_file
+from tinyarith.problem_files.kinds import kind_of_file
+from tinyarith.problem_files.reading import Reading
+from tinyarith.tasks.own.task_file import SUFFIXES, is_task_file
 from tinyarith.training.recipe import Recipe
 from tinyarith.util.settings import Setting, settings_of
 
 OWN = "FILE"
+_WITHOUT_PROMPTS = {"list": "LIST.txt", "text": "TEXT.txt"}  # by --read-as
+FROM_FILES = (OWN, *_WITHOUT_PROMPTS.values())
 # The value of --task, and its folder. The first is the default.
 _FOLDERS = {
     "five-ops": "five_ops",
@@ -26,10 +31,12 @@ _FOLDERS = {
     "method": "own_method",
     "modadd": "modadd",
     OWN: "own",
+    "LIST.txt": "text_list",
+    "TEXT.txt": "running_text",
 }
 
 TASKS = {name: import_module(f"tinyarith.tasks.{folder}") for name, folder in _FOLDERS.items()}
-CHOICES = f"{', '.join(name for name in TASKS if name != OWN)}, or your own FILE.jsonl, FILE.csv or FILE.py"
+CHOICES = f"{', '.join(name for name in TASKS if name not in FROM_FILES)}, or your own file ({' '.join(SUFFIXES)})"
 PRESETS: dict[str, dict[str, Any]] = {
     preset: {"task": name} | task.DEFAULTS | settings
     for name, task in TASKS.items()
@@ -40,11 +47,22 @@ SETTINGS: dict[str, Setting] = settings_of(Recipe) | {
 }
 
 
-def kind_of(task: str) -> str:
-    """The key in TASKS for a value of --task."""
-    if is_task_file(task):
-        return OWN
-    if task not in TASKS.keys() - {OWN}:
+def with_kind_of_file(settings: dict[str, Any]) -> dict[str, Any]:
+    """A file with no prompts is a task of another kind. The recipe keeps that, since it must open without the file."""
+    task = str(settings.get("task"))
+    if not is_task_file(task) or task.lower().endswith(".py"):
+        return settings
+    if "context" in settings and task.lower().endswith((".txt", ".md")):
+        settings = {"read_as": "text"} | settings
+    kind = kind_of_file(Path(task), Reading.of(settings))
+    return settings | {"read_as": kind} if kind in _WITHOUT_PROMPTS else settings
+
+
+def kind_of(settings: dict[str, Any]) -> str:
+    """The key in TASKS for these settings."""
+    if is_task_file(task := str(settings["task"])):
+        return _WITHOUT_PROMPTS.get(str(settings.get("read_as")), OWN)
+    if task not in TASKS or task in FROM_FILES:
         raise InputError(f"unknown --task {task!r}: choose from {CHOICES}")
     return task
 

@@ -13,7 +13,7 @@ from tinyarith.data.tokenizer import Tokenizer
 from tinyarith.errors import InputError
 
 SEPARATOR, END = "\x02", "\x03"  # ASCII's "start of text" and "end of text", which leave every printable one free
-_LABELS = {SEPARATOR: "<sep>", END: "<end>"}
+LABELS = {SEPARATOR: "<sep>", END: "<end>"}
 _SPARE_POSITIONS = 8  # for a prompt a little longer than any in the data, and for the probes that shift the text
 
 
@@ -41,7 +41,7 @@ class TextFormat(Format[TextProblem, TextProblems]):
         """Whether the model has the tokens and the room to read the prompt."""
         if not problem.prompt:
             raise InputError("the prompt is empty")
-        if unknown := [x for x in problem.prompt if x in _LABELS or x not in self.tokenizer.ids]:
+        if unknown := [x for x in problem.prompt if x in LABELS or x not in self.tokenizer.ids]:
             raise InputError(f"{problem.folded} holds {quoted(unknown[0])}, which is nowhere in this model's data")
         if len(problem.prompt) > (room := self.layout.longest_prompt + _SPARE_POSITIONS):
             raise InputError(f"{problem.folded} is too long: this model has room for {room:,} characters")
@@ -71,7 +71,7 @@ class TextFormat(Format[TextProblem, TextProblems]):
         return text.partition(END)[0].replace(SEPARATOR, " -> ")
 
     def label(self, token: str) -> str:
-        return _LABELS.get(token, token if token.isprintable() else ascii(token)[1:-1])
+        return LABELS.get(token, token if token.isprintable() else ascii(token)[1:-1])
 
     def encode(self, problems: TextProblems, rng: np.random.Generator | None = None) -> Batch:
         prompts, lines = [self.prompt(problem) for problem in problems], []

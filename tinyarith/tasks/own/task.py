@@ -1,16 +1,18 @@
-"""A user's own task. Asking needs only the layout that the checkpoint holds. Training and scoring need the file."""
+"""A task from a user's file. Asking needs only the layout that the checkpoint holds. Training needs the file."""
 
+from abc import abstractmethod
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tinyarith.data.task import pool_setting, task_setting
+from tinyarith.data.task import Task, pool_setting, task_setting
 from tinyarith.data.text.format import Layout, TextFormat
 from tinyarith.data.text.problems import TextProblem, TextProblems, visible
 from tinyarith.data.text.task import ListedTask
 from tinyarith.errors import InputError, MissingDataError
+from tinyarith.problem_files.reading import Reading
 from tinyarith.tasks.own.task_file import MOST_EXAMPLES, TaskFile, place_of
 from tinyarith.util.settings import whole
 from tinyarith.util.shell import command_line
@@ -18,24 +20,25 @@ from tinyarith.util.shell import command_line
 _GENERATED = whole(2, MOST_EXAMPLES)
 
 
-def settings_from_file(path: Path, generate: Any) -> dict[str, Any]:
-    """The file is read before there is a recipe, so `generate` is checked here."""
-    if generate is not None and not _GENERATED.allows(generate):
-        raise InputError(f"--generate must be {_GENERATED.wanted}, not {generate}")
-    if generate and path.suffix.lower() != ".py":
-        raise InputError("--generate is for --task FILE.py only: to train on part of a file, use --pool")
-    read = TaskFile.read(path, generate or OwnTask.generate)
-    return dict(task=path.name, task_header=read.header, task_path=str(read.path), task_file=read)
-
-
 @dataclass(frozen=True, kw_only=True)
-class OwnTask(ListedTask):
-    pool: int = pool_setting()
-    generate: int = task_setting(100_000, _GENERATED, "examples to take from FILE.py")
+class OwnTask(Task, Reading):
+    """What pairs, a list and running text have in common."""
 
     task_header: dict[str, Any] = field(hash=False)  # what a checkpoint keeps of the file: see TaskFile.header
     task_path: str  # where the file is
     task_file: TaskFile | None = field(default=None, repr=False, compare=False)  # if the user has named it this time
+
+    @classmethod
+    @abstractmethod
+    def read_file(cls, path: Path, settings: dict[str, Any]) -> TaskFile: ...
+
+    @classmethod
+    def settings_from_file(cls, path: Path, settings: dict[str, Any]) -> dict[str, Any]:
+        read = cls.read_file(path, settings)
+        return dict(task=path.name, task_header=read.header, task_path=str(read.path), task_file=read)
+
+    def read_again(self, path: Path) -> TaskFile:
+        return self.read_file(path, vars(self))
 
     @property
     def path(self) -> Path:
@@ -45,17 +48,9 @@ class OwnTask(ListedTask):
     def fingerprint(self) -> str:
         return self.task_header["fingerprint"]
 
-    @cached_property
-    def format(self) -> TextFormat:
-        self.check_split("ordered")
-        self.check_format(TextFormat.name)
-        return TextFormat(Layout(*(self.task_header[name] for name in Layout._fields)))
-
     @property
-    def description(self) -> str:
-        layout = self.format.layout
-        lengths = " to ".join(map(str, sorted({layout.shortest_prompt, layout.longest_prompt})))
-        return f"{self.path.name}, whose prompts have {lengths} characters"
+    def layout(self) -> Layout:
+        return Layout(*(self.task_header[name] for name in Layout._fields))
 
     @cached_property
     def file(self) -> TaskFile:
@@ -65,7 +60,7 @@ class OwnTask(ListedTask):
             raise MissingDataError(f"this needs the model's examples: pass {flag}, or task= in Python")
         if not self.task_file and not self.path.is_file():
             raise MissingDataError(f"the data {self.path} is no longer at its old place: say where it is with --task")
-        file = self.task_file or TaskFile.read_again(self.path, 0, self.fingerprint)
+        file = self.task_file or self.read_again(self.path)
         if file.fingerprint != self.fingerprint:
             raise MissingDataError(
                 f"{file.path} does not give the examples that this model was trained on: restore it, or name the "
@@ -73,8 +68,7 @@ class OwnTask(ListedTask):
             )
         return file
 
-    @cached_property
-    def sides(self) -> tuple[TextProblems, TextProblems]:
+    def split_by_hash(self) -> tuple[TextProblems, TextProblems]:
         problems = self.file.problems
         places = [place_of(self.file.key(problem.prompt)) for problem in problems]
         # However small the file, neither side is empty.
@@ -83,7 +77,43 @@ class OwnTask(ListedTask):
         # A model of release 0.1 was trained on a split that could part two spellings of one prompt.
         trained = {visible(problem.prompt) for problem in problems[cut:]}
         held_out = TextProblems(problem for problem in problems[:cut] if visible(problem.prompt) not in trained)
-        return problems[cut:][: self.pool or None], held_out
+        return problems[cut:], held_out
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnPairs(OwnTask, ListedTask):
+    pool: int = pool_setting()
+    generate: int = task_setting(100_000, _GENERATED, "examples to take from FILE.py")
+
+    @classmethod
+    def read_file(cls, path: Path, settings: dict[str, Any]) -> TaskFile:
+        """The file is read before there is a recipe, so `generate` is checked here."""
+        generate = settings.get("generate")
+        if generate is not None and not _GENERATED.allows(generate):
+            raise InputError(f"--generate must be {_GENERATED.wanted}, not {generate}")
+        if generate and path.suffix.lower() != ".py":
+            raise InputError("--generate is for --task FILE.py only: to train on part of a file, use --pool")
+        return TaskFile.read(path, generate or cls.generate, Reading.of(settings))
+
+    def read_again(self, path: Path) -> TaskFile:
+        return TaskFile.read_again(path, self.generate, self.fingerprint, Reading.of(vars(self)))
+
+    @cached_property
+    def format(self) -> TextFormat:
+        self.check_split("ordered")
+        self.check_format(TextFormat.name)
+        return TextFormat(self.layout)
+
+    @property
+    def description(self) -> str:
+        layout = self.format.layout
+        lengths = " to ".join(map(str, sorted({layout.shortest_prompt, layout.longest_prompt})))
+        return f"{self.path.name}, whose prompts have {lengths} characters"
+
+    @cached_property
+    def sides(self) -> tuple[TextProblems, TextProblems]:
+        training, held_out = self.split_by_hash()
+        return training[: self.pool or None], held_out
 
     def accept(self, problem: TextProblem) -> TextProblem:
         return super().accept(problem)._replace(marker=self.task_file.marker if self.task_file else None)

@@ -4,6 +4,8 @@ import contextlib
 import hashlib
 import itertools
 import json
+import logging
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,17 +16,20 @@ from typing import Any
 from tinyarith.data.text.format import END, SEPARATOR, Layout
 from tinyarith.data.text.problems import TextProblem, TextProblems, visible
 from tinyarith.errors import InputError
-from tinyarith.problem_files import records
+from tinyarith.problem_files import kinds, records
 from tinyarith.problem_files.reader import shorten
+from tinyarith.problem_files.reading import LARGEST_FILE, Reading
 from tinyarith.tasks.own.generators import Example, Generator, first_examples, sampled_examples
 from tinyarith.text_files import read_text
 from tinyarith.user_code import attempt, run_source
 
-SUFFIXES = (*records.SUFFIXES, ".py")
+SUFFIXES = (*kinds.SUFFIXES, ".py")
 MOST_EXAMPLES = 1_000_000
 LONGEST_EXAMPLE = 2000  # characters of a prompt and its completion together
 MOST_CHARACTERS = 5000  # distinct ones
 _CHECKED = 200  # examples on which a generator must repeat itself, and its marker must agree with it
+_NAMED = 20  # examples, in a warning
+_NO_TOKEN = re.compile(f"[{SEPARATOR}{END}\ud800-\udfff]")
 
 
 def is_task_file(task: str | Path) -> bool:
@@ -60,6 +65,7 @@ class TaskFile:
     layout: Layout
     fingerprint: str  # of the examples, and not of their order or of how the file was saved
     marker: UserMarker | None
+    taken: str  # one line that says how it was read
 
     @property
     def header(self) -> dict[str, Any]:
@@ -68,44 +74,81 @@ class TaskFile:
         return self.layout._asdict() | {"fingerprint": self.fingerprint, "marker": marker}
 
     @classmethod
-    def read(cls, path: Path, generated: int, as_at_first: bool = False) -> "TaskFile":
+    def of(
+        cls,
+        path: Path,
+        listed: list[tuple[str, list[str]]],
+        taken: str,
+        key: Callable[[str], str] = visible,
+        marker: UserMarker | None = None,
+        moved: Iterable[str] = (),
+    ) -> "TaskFile":
+        """`listed` holds each prompt with its completions. `moved` holds the keys that differ from their prompts."""
+        problems = TextProblems(TextProblem(prompt, tuple(each), marker) for prompt, each in listed)
+        fingerprint = hashlib.sha256(json.dumps([*listed, *moved]).encode()).hexdigest()[:16]
+        return cls(path.absolute(), problems, key, _layout(listed, path), fingerprint, marker, taken)
+
+    @classmethod
+    def read(cls, path: Path, generated: int, reading: Reading, as_at_first: bool = False) -> "TaskFile":
         """`generated` is the most examples to take from a generator. `as_at_first` is explained in `read_again`."""
-        if not is_task_file(path):
-            raise InputError(f"--task {path} must be a file that ends in {', '.join(SUFFIXES)}")
         examples: Iterable[Example]
         if path.suffix.lower() == ".py":
+            reading.check_fits("Python")
             generator, marker = _load_generator(path.name, read_text(path), min(generated, _CHECKED))
-            examples = (first_examples if as_at_first else sampled_examples)(path.name, generator, generated)
+            examples, taken = (first_examples if as_at_first else sampled_examples)(path.name, generator, generated), ""
         else:
-            examples, marker = _from_records(path, as_at_first), None
-        completions, key = _by_prompt(examples, path), str if as_at_first else visible
+            pairs, _, taken = (
+                records.pairs_and_faults(path, reading, ()) if as_at_first else records.read_pairs(path, reading)
+            )
+            examples, marker = ((f"line {pair.line}", pair.prompt, pair.completion) for pair in pairs), None
+        completions, key = dict[str, set[str]](), str if as_at_first else visible
+        for _, prompt, completion in checked(examples, path, warn=not as_at_first):
+            completions.setdefault(prompt, set()).add(completion)
         keys = {prompt: key(prompt) for prompt in completions}
         if len(set(keys.values())) < 2:
             raise InputError(f"{path} needs two different prompts at least, one to train on and one to hold out")
         in_order = sorted(completions, key=lambda prompt: (place_of(keys[prompt]), prompt))
-        listed = [(prompt, sorted(completions[prompt])) for prompt in in_order]
-        problems = TextProblems(TextProblem(prompt, tuple(each), marker) for prompt, each in listed)
         moved = [keys[prompt] for prompt in in_order if keys[prompt] != prompt]  # another split is another task
-        fingerprint = hashlib.sha256(json.dumps(listed + moved).encode()).hexdigest()[:16]
-        return cls(path.absolute(), problems, key, _layout(listed, path), fingerprint, marker)
+        return cls.of(path, [(prompt, sorted(completions[prompt])) for prompt in in_order], taken, key, marker, moved)
 
     @classmethod
-    def read_again(cls, path: Path, generated: int, fingerprint: str) -> "TaskFile":
+    def read_again(cls, path: Path, generated: int, fingerprint: str, reading: Reading | None = None) -> "TaskFile":
         """The examples that a stored model was trained on, if the file still gives them.
 
-        Release 0.1 took a generator's first examples, joined no field to a prompt, and split by the exact prompt.
+        Release 0.1 took a generator's first examples, joined no field to a prompt, split by the exact prompt, and
+        took the quotation marks in any table to enclose its cells.
         """
+        first = Reading(quoted=True if path.suffix.lower() in (".csv", ".tsv") else None)
         with contextlib.suppress(InputError):
-            if (file := cls.read(path, generated, as_at_first=True)).fingerprint == fingerprint:
+            if (file := cls.read(path, generated, first, as_at_first=True)).fingerprint == fingerprint:
                 return file
-        return cls.read(path, generated)
+        return cls.read(path, generated, reading or Reading())
 
 
-def _from_records(path: Path, as_at_first: bool) -> Iterator[Example]:
-    for number, record in records.records(path, ()) if as_at_first else records.checked_records(path):
-        if isinstance(record, str):
-            raise InputError(f"{path}, line {number}: {record}")
-        yield f"line {number}", record.prompt, record.completion
+def checked(examples: Iterable[Example], path: Path, warn: bool = True) -> Iterator[Example]:
+    """The examples that a model can take. One that is too long is reported and left out."""
+    size, too_long = 0, []
+    for count, (where, prompt, completion) in enumerate(examples, 1):
+        if fault := no_token_in(prompt + completion) if prompt else "its prompt is empty":
+            raise InputError(f"{path}, {where}: {fault}")
+        size += (length := len(prompt) + len(completion))
+        if count > MOST_EXAMPLES or size > LARGEST_FILE:
+            raise InputError(f"{path} passes the limit of {MOST_EXAMPLES:,} examples or 100 MB, at {where}")
+        if length > LONGEST_EXAMPLE:
+            too_long.append(f"{where} ({length:,})")
+        else:
+            yield where, prompt, completion
+    if too_long and warn:
+        more = f" and {len(too_long) - _NAMED:,} more" if too_long[_NAMED:] else ""
+        logging.getLogger(__name__).warning(
+            f"{path.name}: left out for having more than {LONGEST_EXAMPLE:,} characters: "
+            f"{', '.join(too_long[:_NAMED])}{more}"
+        )
+
+
+def no_token_in(text: str) -> str:
+    found = _NO_TOKEN.search(text)
+    return f"it holds U+{ord(found[0]):04X}, which cannot be a token" if found else ""
 
 
 def _load_generator(name: str, source: str, checked: int) -> tuple[Generator, UserMarker | None]:
@@ -127,30 +170,6 @@ def _load_generator(name: str, source: str, checked: int) -> tuple[Generator, Us
 def _namespace(name: str, source: str) -> dict[str, Any]:
     with contextlib.redirect_stdout(sys.stderr):
         return run_source(name, source)
-
-
-def _by_prompt(examples: Iterable[Example], path: Path) -> dict[str, set[str]]:
-    completions, size = dict[str, set[str]](), 0
-    for count, (where, prompt, completion) in enumerate(examples, 1):
-        if fault := _fault(prompt, completion):
-            raise InputError(f"{path}, {where}: {fault}")
-        size += len(prompt) + len(completion)
-        if count > MOST_EXAMPLES or size > records.LARGEST_FILE:
-            raise InputError(f"{path} passes the limit of {MOST_EXAMPLES:,} examples or 100 MB, at {where}")
-        completions.setdefault(prompt, set()).add(completion)
-    return completions
-
-
-def _fault(prompt: str, completion: str) -> str:
-    text = prompt + completion
-    if not prompt:
-        return "its prompt is empty"
-    if len(text) > LONGEST_EXAMPLE:
-        return f"its prompt and completion have {len(text):,} characters, and the limit is {LONGEST_EXAMPLE:,}"
-    for character in "" if text.isprintable() else text:
-        if character in (SEPARATOR, END) or "\ud800" <= character <= "\udfff":
-            return f"it holds U+{ord(character):04X}, which cannot be a token"
-    return ""
 
 
 def _layout(listed: list[tuple[str, list[str]]], path: Path) -> Layout:
