@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import tinyarith
 from tests.gpu.small_runs import first_state, small_recipe, take_steps
 from tests.support import ROOT
 from tinyarith.backends.base import Backend
@@ -19,3 +20,14 @@ def test_further_terms_train_on_the_plain_tier_and_say_so(pretend, caplog, tmp_p
     assert "plain CuPy" in gpu.describe(recipe) and "loss.carry.weight" in found.weights
     for name, mean in expected.moments["m"].items():
         np.testing.assert_allclose(found.moments["m"][name], mean, atol=1e-2 * abs(mean).max())
+
+
+def test_a_block_of_ones_own_trains_and_answers_on_the_plain_tier(pretend):
+    pretend()
+    gpu, cpu = (
+        tinyarith.fit(small_recipe(max_steps=2), ops=ROOT / "examples" / "experts.py", device=device, progress=False)
+        for device in ("gpu", "cpu")
+    )
+    assert "plain CuPy, float32), with your block" in gpu.backend.describe(gpu.recipe)
+    np.testing.assert_allclose(gpu.weights["blocks.0.mlp.router"], cpu.weights["blocks.0.mlp.router"], atol=1e-3)
+    assert gpu.ask("1+2").text == cpu.ask("1+2").text == gpu.with_hooks({"head": lambda y: y}).ask("1+2").text

@@ -62,9 +62,7 @@ class StudentBlock:
             if not (
                 re.fullmatch(r"\w+(\.\w+)*", str(name), re.ASCII) and isinstance(x, np.ndarray) and x.ndim and x.size
             ):
-                raise InputError(
-                    f"{self.file}: the weight {name!r} needs a name like mlp.up, and an array with an axis"
-                )
+                raise InputError(f"{self.file}: the weight {name!r} needs a name like mlp.up, and at least one axis")
         return {name: x.astype(np.float32, "C") for name, x in w.items()}
 
     def shapes(self, config: ModelConfig) -> dict[str, list[int]] | None:
