@@ -41,6 +41,38 @@ def test_a_step_too_large_for_a_page_loses_problems_first(monkeypatch):
     assert (x["shape"], x["kept"], weight["kept"]) == ([12, 11, 8], [4, 11, 8], [8, 17])
 
 
+TERMS = """
+import numpy as np
+from tinyarith.ops.cross_entropy import Losses
+from tinyarith.training.losses import Term
+
+class Square(Term):
+    def __init__(self, read):
+        self.name, self.reads = read.split(".")[-1], (read,)
+
+    def loss_and_gradients(self, ops, values, batch):
+        (x,) = values.values()
+        return Losses((x**2).sum(), np.zeros(batch.tokens.shape)), {self.reads[0]: 2 * x}
+
+TERMS = [Square(f"blocks.0.{name}") for name in ("attn.probs", "mlp_sum", "mlp.down")]
+"""
+
+
+def test_loss_terms_break_no_link(tmp_path):
+    (tmp_path / "terms.py").write_text(TERMS)
+    step = trace("1+2", small_model(layers=1, positions="rope"), loss=tmp_path / "terms.py")
+    inputs = {(row["op"], each["name"]): each for row in data_of(page.page(step))["rows"] for each in row["tensors"]}
+    assert inputs["loss.probs", "blocks_0_attn_probs"]["origin"] == ["blocks.0.attn", "probs"]
+    joined = {link: each["joined"] for link, each in inputs.items() if each["joined"]}
+    makers = {link: ([op for op, _ in each["parts"]], each["is_sum"]) for link, each in joined.items()}
+    assert makers == {
+        ("blocks.0.mlp.down", "dy"): (["final_norm", "loss.mlp_sum", "loss.down"], True),
+        ("blocks.0.mlp_sum", "dy"): (["final_norm", "loss.mlp_sum"], True),
+        ("blocks.0.rope", "dy"): (["blocks.0.attn", "loss.probs"], False),
+    }
+    assert all(inputs[link]["partner"] for link in joined)
+
+
 def test_each_pass_has_its_own_formulas(step):
     for name in ("blocks.0.attn", "blocks.0.rope", "blocks.0.attn_norm", "blocks.0.attn_sum", "head", "loss"):
         forward, backward = ("\n".join(paragraphs_of(row)) for row in step.rows_of(name))

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from tests.classroom.helpers import half_masked_model, small_model
-from tests.support import NEW_BLOCK, run
+from tests.support import NEW_BLOCK, ROOT, run
 from tinyarith.classroom.auditing import page
-from tinyarith.classroom.auditing.arithmetic import steps_to
+from tinyarith.classroom.auditing.arithmetic import ROUNDING, steps_to
 from tinyarith.classroom.auditing.cells import Cell
 from tinyarith.classroom.auditing.rules import RULES
 from tinyarith.classroom.tracing import trace
@@ -98,13 +98,13 @@ def press(tab, *keys):
         tab.keyboard.press(key)
 
 
-def click_cell(tab, row, column, figure="#chosen"):
+def click_cell(tab, row, column, figure="#chosen", times=1):
     where = """([figure, row, column]) => {
         const heatmap = heatmaps.get($(figure)), frame = heatmap.canvas.getBoundingClientRect();
         const [x, y, width, height] = heatmap.rectangle([row, column, 1, 1]);
         return [frame.left + x + width / 2, frame.top + y + height / 2];
     }"""
-    tab.mouse.click(*tab.evaluate(where, [figure, row, column]))
+    tab.mouse.click(*tab.evaluate(where, [figure, row, column]), click_count=times)
 
 
 def one_of_each(step):
@@ -167,7 +167,7 @@ def test_inputs_can_be_followed_back_to_a_weight(visit):
     tab.locator("#inputs canvas").first.click()
     assert place(tab) == ("token_embedding", "forward", "y[0,20,30]")
     press(tab, "2")
-    assert re.fullmatch(r"table\[\d+,30\]", place(tab)[2]) and "A weight" in tab.text_content("#steps")
+    assert re.fullmatch(r"table\[\d+,30\]", place(tab)[2]) and "weights are fresh" in tab.text_content("#steps")
 
 
 def test_keys_choose_any_cell(visit):
@@ -177,7 +177,7 @@ def test_keys_choose_any_cell(visit):
     tab.focus("#chosen .map")
     press(tab, "ArrowRight", "g")
     assert place(tab) == ("blocks.0.attn", "backward", "dscores[1,1,8,3]")
-    for typed, cell, notice in [("q[9,99]", "dscores[1,1,8,3]", "outside q"), ("q:2,9,4", "q[0,2,9,4]", "")]:
+    for typed, cell, notice in [("q[9,99]", "dscores[1,1,8,3]", "outside q"), ("q:9,4", "q[1,1,9,4]", "")]:
         tab.fill("#tools input", typed)
         press(tab, "Enter")
         assert place(tab)[2] == cell and notice in tab.text_content("#notice")
@@ -200,17 +200,21 @@ def test_the_arrows_walk_the_backward_pass_in_its_order_even_after_a_click_in_th
     assert place(tab) == ("clip", "update", "norm")
 
 
-def test_reload_and_back_keep_the_place(visit):
+def test_reload_keeps_the_place_and_only_a_jump_to_an_input_adds_to_the_history(visit):
     tab = visit()
+    entries = tab.evaluate("navigation.currentEntry.index")
     press(tab, "p", "h", "Shift+ArrowDown")
-    attention = place(tab)
     assert tab.url.endswith("#op=blocks.0.attn&problem=1&head=1&cell=probs[1,1,8,6]")
     press(tab, "ArrowRight")
     tab.reload()
     assert place(tab) == ("blocks.0.attn.out", "forward", "y[1,8,0]")
     press(tab, "ArrowLeft")
     assert place(tab)[2].startswith("probs[1,1,8,")
-    tab.evaluate("history.go(-2)")
+    attention = place(tab)
+    assert tab.evaluate("navigation.currentEntry.index") == entries
+    press(tab, "1")
+    assert place(tab) != attention
+    tab.evaluate("history.back()")
     tab.wait_for_function("(name) => $('#chosen .name').textContent === name", arg=attention[2])
     assert place(tab) == attention
     assert "no op <b>" in visit(address="op=<b>&problem=9&head=x").text_content("#notice")
@@ -225,7 +229,7 @@ def test_the_command_runs_and_explains_the_chosen_number(visit):
 
 
 FAULTS = """([names, mustFit]) => names.flatMap(([op, name]) => ["arithmetic", "formula"].flatMap((view) => {
-    go(cellIn(tensorOf(op, name)), { view, isPicked: false, replace: true });
+    go(cellIn(tensorOf(op, name)), { view, isPicked: false });
     const box = $(view === "formula" ? "#reading" : "#steps"), edge = (part) => part.getBoundingClientRect();
     const isCut = (part) => edge(part).right > edge(part.closest("figure, section")).right + 1
         || part.scrollWidth > edge(part).width + 1;
@@ -251,10 +255,59 @@ def test_the_longest_workings_are_large_and_whole(size, visit):
     assert visit(size=size).evaluate(FAULTS, [longest, size == PROJECTOR]) == []
 
 
-def test_every_token_of_a_long_text_has_its_label(folder, visit):
+MAPS = """() => [...heatmaps.values()].filter(({ slice }) => slice).map((map) => ({
+    scrolls: map.box.scrollWidth > map.box.clientWidth || map.box.scrollHeight > map.box.clientHeight,
+    cells: [map.canvas.getBoundingClientRect().top + map.top, map.left, map.width, map.height].map(Math.round),
+    font: map.font,
+    hasTokens: [map.slice.rows, map.slice.columns].every(({ labels, lanes }) => !labels || lanes > 0),
+}))"""
+
+
+def test_on_a_projector_every_ops_maps_are_whole_level_and_legible(steps, visit):
+    tab = visit(address="op=token_embedding")
+    for row in (row for row in steps["plain"].rows if row.direction == "forward"):  # each shows its gradient too
+        maps = tab.evaluate(MAPS)
+        assert place(tab)[0] == row.name and all(each == maps[0] for each in maps)
+        assert all(not each["scrolls"] and each["font"] >= 16 and each["hasTokens"] for each in maps), row.name
+        press(tab, "ArrowRight")
+
+
+def test_a_double_click_on_the_gradient_picks_the_cell_under_it_and_the_maps_keep_their_sides(visit):
+    tab = visit(address="op=blocks.0.attn")
+    click_cell(tab, 30, 20, "#partner", times=2)
+    assert place(tab) == ("blocks.0.attn", "backward", "dprobs[0,0,30,20]")
+    assert tab.locator("#maps .what").all_text_contents() == ["value", "gradient"]
+    assert tab.evaluate("document.activeElement.closest('figure').id") == "chosen"
+
+
+def test_a_gradient_is_followed_through_loss_terms_and_the_page_leads_back_to_the_book(folder, visit):
+    step = trace("17+34", small_model(layers=1), loss=ROOT / "examples" / "probes.py")
+    step.save_html(folder / "terms.html", book="plain.html")
+    tab = visit("terms", "op=blocks.0.mlp_sum&cell=dy[0,8,3]")
+    assert "dx[0,8,3] of final_norm, plus dblocks_0_mlp_sum[0,8,3] of loss.carry" in tab.text_content("#steps")
+    press(tab, "2", "g", "1")
+    assert place(tab) == ("blocks.0.mlp_sum", "forward", "y[0,8,3]")
+    tab.get_by_role("link", name="Back to the book").press("Enter")
+    tab.wait_for_url("**/plain.html*")
+    assert tab.is_hidden("#book")
+
+
+def test_a_tiny_result_that_float32_rounds_away_is_explained(folder, visit):
+    step = trace("1+2", "tiny")
+    token = int(step["loss"]["by_token"][0].argmin())
+    step.save_html(folder / "trained.html", "loss", f"by_token[0,{token}]")
+    assert ROUNDING.why in visit("trained").text_content("#result")
+    assert ROUNDING.why in str(step["loss"].explain(f"by_token[0,{token}]"))
+    assert ROUNDING.why not in visit("trained", "op=head&cell=y[0,3,1]").text_content("#result")
+    assert "learned in training" in visit("trained", "op=head&cell=weight").text_content("#steps")
+
+
+def test_every_token_of_a_long_text_has_its_label_once_the_maps_are_enlarged(folder, visit):
     step = trace("12345*67890", small_model(layers=1, digits="5x5", format="running"))
     step.save_html(folder / "long.html")
     tab, text = visit("long"), "".join(step.labels("T", 0))
+    assert tab.evaluate(MAPS)[0]["scrolls"] is False
+    press(tab, "e")
     drawn = tab.evaluate("""() => {
         const heatmap = heatmaps.get($("#chosen")), drawn = [];
         heatmap.canvas.getContext("2d").fillText = (text) => drawn.push(text);
@@ -262,10 +315,13 @@ def test_every_token_of_a_long_text_has_its_label(folder, visit):
         return [drawn.join(""), heatmap.height, heatmap.width, heatmap.font];
     }""")
     labels, height, width, font = drawn
-    assert labels.count("^12345*67890=") == 2 and font >= 12 and height > 0.8 * font and width > 0.6 * font
+    assert labels.count("^12345*67890=") == 2 and font >= 20 and height > 0.8 * font and width > 0.6 * font
     assert len(text) > 100 and tab.text_content("#tokens") == text
     tab.locator("#tokens button").last.click()
     assert place(tab)[2].startswith(f"probs[0,0,{len(text) - 1},") and tab.evaluate("$('#chosen .map').scrollTop") > 0
+    tab.hover("#partner .map")
+    tab.mouse.wheel(0, -9999)
+    tab.wait_for_function("[...heatmaps.values()].every(({ box }) => box.scrollTop === 0)")
 
 
 def test_a_scalar_is_a_number_and_padding_has_a_key(steps, visit):

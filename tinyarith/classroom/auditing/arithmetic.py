@@ -15,6 +15,17 @@ from tinyarith.classroom.auditing.worksheet import Step, Worksheet, written
 _LINE_WIDTH = 72
 
 
+class Rounding(NamedTuple):
+    """A difference from the op that is past the last digits, yet small enough to be float32's, is explained."""
+
+    least_relative: float = 2e-5
+    most_absolute: float = 1e-4
+    why: str = "float32 keeps 7 digits of the larger numbers on the way, and so fewer of a small result"
+
+
+ROUNDING = Rounding()
+
+
 class Working(NamedTuple):
     lines: list[str]
     value: float  # the result of the arithmetic
@@ -32,7 +43,14 @@ def explain(record: Record, op: str, cell: Cell) -> Working:
         return Working([f"{heading} is {given}. {kind} has no worked arithmetic: see its formula"], cell.value)
     lines = [line for step in steps for line in _lines(step, last=step is steps[-1])]
     ending = f"= {written(steps[-1].value)}      (the op gave {given})"
-    return Working([heading, *(f"  {line}" for line in [*lines, ending])], steps[-1].value)
+    lines.append(ending)
+    is_ours = not any(row.is_a_students for row in record.rows_of(op))
+    if (
+        is_ours
+        and ROUNDING.least_relative * abs(cell.value) < abs(steps[-1].value - cell.value) < ROUNDING.most_absolute
+    ):
+        lines.append(f"They differ because {ROUNDING.why}.")
+    return Working([heading, *(f"  {line}" for line in lines)], steps[-1].value)
 
 
 def rules_of(kind: str) -> dict[str, list[Case]]:

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinyarith.classroom.auditing import formulas, links, text
-from tinyarith.classroom.auditing.arithmetic import explain, rules_of
+from tinyarith.classroom.auditing.arithmetic import ROUNDING, explain, rules_of
 from tinyarith.classroom.auditing.cells import Cell, shown_tensors, telling_cell
 from tinyarith.classroom.auditing.constants import constants_of
-from tinyarith.classroom.auditing.record import SPACE, TOKEN_AXES, Record, RecordedOp, Tensor
+from tinyarith.classroom.auditing.record import SPACE, TERM, TOKEN_AXES, Record, RecordedOp, Tensor
 from tinyarith.classroom.axes import AXIS_MEANINGS
+from tinyarith.training.losses import OF_A_TERM
 from tinyarith.util.shell import without_folders
 
 KIND = "audit page"
@@ -76,6 +77,7 @@ def page(
         "padding": _PADDING,
         "space": SPACE,
         "command": command,
+        "rounding": ROUNDING._asdict(),
         "book": book,
         "first": {
             "op": first,
@@ -117,7 +119,7 @@ class _Contents:
 
     def __init__(self, record: Record, limits: Limits) -> None:
         self.record, self.limits = record, limits
-        self.origins, self.partners = links.origins(record), links.partners(record)
+        self.origins, self.joins, self.partners = links.origins(record), links.joins(record), links.partners(record)
         self.arrays: dict[bytes, int] = {}  # one op's output is the next one's input, and is stored once
 
     def row(self, row: RecordedOp) -> dict[str, Any]:
@@ -155,6 +157,7 @@ class _Contents:
 
     def _tensor(self, row: RecordedOp, tensor: Tensor) -> dict[str, Any]:
         link = links.Link(row.name, tensor.name)
+        joined = self.joins.get(link)
         return self._array(tensor.values, _kept(row, tensor, self.limits)) | {
             "name": tensor.name,
             "part": tensor.part,
@@ -163,9 +166,10 @@ class _Contents:
             "axes": tensor.axes,
             "telling": telling_cell(self.record, tensor).at,
             "isGradient": links.is_gradient(row, tensor),
-            "origin": self.origins.get(link),
+            "origin": joined.parts[0] if joined and len(joined.parts) == 1 else self.origins.get(link),
+            "joined": joined and joined._asdict(),
             "partner": self.partners.get(link),
-            "source": "" if link in self.origins else _source(row, tensor, link in self.partners),
+            "source": "" if link in self.origins else _source(self.record, row, tensor, link in self.partners),
         }
 
     def _array(self, values: np.ndarray, kept: tuple[int, ...]) -> dict[str, Any]:
@@ -173,7 +177,7 @@ class _Contents:
         return {"shape": values.shape, "kept": kept, "array": self.arrays.setdefault(content, len(self.arrays))}
 
 
-def _source(row: RecordedOp, tensor: Tensor, has_partner: bool) -> str:
+def _source(record: Record, row: RecordedOp, tensor: Tensor, has_partner: bool) -> str:
     """Where an input comes from, if no op made it."""
     if tensor.role != "input":
         return ""
@@ -181,9 +185,13 @@ def _source(row: RecordedOp, tensor: Tensor, has_partner: bool) -> str:
         return "The backward pass starts here: the gradient of the loss with respect to itself is 1."
     if tensor.name == "mask":
         return "A part of the model that has no gradient: training closes the entries that no head uses."
-    if tensor.weight or ("B" not in tensor.axes and not links.is_gradient(row, tensor)):
+    if "B" not in tensor.axes and not links.is_gradient(row, tensor):
+        if row.op == TERM or tensor.weight.startswith(OF_A_TERM):
+            return "A weight of a loss term. A model does not hold it, so it has the value that training starts from."
+        if not record.checkpoint.step:
+            return "A weight of the model. The weights are fresh, so it has the value that training starts from."
         return "A weight of the model, learned in training."
-    return f"An input of {row.name}." if has_partner else "It comes from the text, and no op made it."
+    return f"An input of {row.name}." if has_partner or tensor.weight else "It comes from the text, and no op made it."
 
 
 def _kept(row: RecordedOp, tensor: Tensor, limits: Limits) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-// Pictures of a tensor: the large ones, which scroll, and the small ones of a cell's inputs.
+// Pictures of a tensor: the large ones, and the small ones of a cell's inputs.
 
 const BLUE = [33, 102, 172], RED = [178, 24, 43], MASKED = [190, 196, 204], NOT_A_NUMBER = [0, 0, 0];
 const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
@@ -84,30 +84,39 @@ function hatch(pen, [x, y, width, height]) {
   pen.fillRect(x, y, width, height);
 }
 
-// No cell is drawn too small for its token's label. A tensor that does not fit scrolls under its labels.
+const MOST_LANES = 3; // of labels, which zigzag where the cells are smaller than the type
+
+// The whole of a slice is in view. Once enlarged, each cell has room for its label, and the slice scrolls under them.
 class Heatmap {
-  constructor(box, onPick) {
+  constructor(box, onPick, onScroll) {
     Object.assign(this, { box, canvas: $("canvas", box), slice: null });
-    box.onscroll = () => this.slice && this.paint();
-    this.canvas.onclick = (event) => this.cellUnder(event) && onPick(this.cellUnder(event));
+    box.onscroll = () => {
+      if (!this.slice) return;
+      this.paint();
+      onScroll(box);
+    };
+    // The first click of a double click may open the other pass, whose heading moves the map.
+    this.canvas.onclick = (event) => event.detail < 2 && this.cellUnder(event) && onPick(this.cellUnder(event));
     this.canvas.onpointermove = (event) => {
       const cell = this.cellUnder(event);
       this.canvas.title = cell ? `${shortName(cell)} = ${written(valueAt(cell))}` : "";
     };
   }
 
-  show(cell, lit) {
+  show(cell, lit, isEnlarged) {
     const slice = this.slice = new Slice(cell), em = parseFloat(style("font-size"));
-    Object.assign(this, { chosen: slice.position(cell), lit: slice.rectangles(lit), picture: slice.image() });
+    Object.assign(this, { chosen: slice.position(cell), lit: slice.rectangles(lit) });
     const [left, top] = [this.box.scrollLeft, this.box.scrollTop], extent = this.canvas.parentNode.style;
     Object.assign(this.canvas.style, { width: 0, height: 0 });
     Object.assign(extent, { width: 0, height: 0 });
-    // The largest type at which all is in view. If there is none, the tensor scrolls.
-    const fitting = [0.85 * em, 0.75 * em, Math.max(12, 0.63 * em)].find((font) => this.layOut(font, em));
-    for (let pass = 0; pass < (fitting ? 1 : 2); pass++) { // a scroll bar takes some of the room
-      this.layOut(fitting ?? 0.75 * em, em);
+    for (let pass = 0; pass < (isEnlarged ? 2 : 1); pass++) { // a scroll bar takes some of the room
+      this.layOut(em, isEnlarged);
       Object.assign(extent, { width: `${this.extent[0]}px`, height: `${this.extent[1]}px` });
     }
+    // Cells that share a pixel are blended here, or some would be skipped.
+    const [across, down] = [[slice.columns, this.width], [slice.rows, this.height]].map(([{ size }, step]) => Math.ceil(size * Math.min(1, step * devicePixelRatio)));
+    this.picture = element("canvas", { width: across, height: down });
+    this.picture.getContext("2d").drawImage(slice.image(), 0, 0, across, down);
     this.box.scrollTo(left, top);
     const [x, y, width, height] = this.rectangle([...this.chosen, 1, 1]);
     if (x < this.left || x + width > this.box.clientWidth) this.box.scrollLeft += x - (this.left + this.box.clientWidth) / 2;
@@ -115,19 +124,31 @@ class Heatmap {
     this.paint();
   }
 
-  // Sizes the margins and the cells, and says whether they fit.
-  layOut(font, em) {
+  // Sizes the margins and the cells. An axis whose tokens do not fit in their lanes is labelled by index.
+  layOut(em, isEnlarged) {
     const { rows, columns } = this.slice, { clientWidth, clientHeight } = this.box, edge = 5;
+    const font = this.font = isEnlarged ? 1.1 * em : Math.max(14, 0.85 * em);
     const longest = (axis) => Math.max(...(axis.labels ?? [""]).map((label) => [...label].length));
-    Object.assign(this, { font, upright: longest(columns) > 1 });
-    this.left = font * (1.6 + 0.62 * (longest(rows) || String(rows.size).length));
-    this.top = columns.name ? font * (1.7 + (this.upright ? 0.62 * longest(columns) : 1)) : edge;
-    const leastWidth = columns.labels ? font * (this.upright ? 0.95 : 0.61) : 3.5;
-    const leastHeight = !columns.name ? 1.3 * font : rows.labels ? 0.88 * font : 3.5;
+    this.upright = longest(columns) > 1;
+    // What a label takes along its axis, and across it.
+    const along = [0.95 * font, font * (this.upright ? 0.95 : 0.62)];
+    const across = [0.62 * font * longest(rows) + 2, this.upright ? 0.62 * font * longest(columns) : 0.9 * font];
+    const lanesOf = (axis, i, room) => {
+      const lanes = isEnlarged ? 1 : Math.ceil(along[i] * axis.size / Math.max(1, room));
+      return axis.labels && (lanes === 1 || lanes <= MOST_LANES && across[i] < 2 * font) ? lanes : 0;
+    };
+    [this.left, this.top] = [2 * font, columns.name ? 2.5 * font : edge];
+    for (let pass = 0; pass < 2; pass++) { // each margin takes room from the other axis
+      rows.lanes = lanesOf(rows, 0, clientHeight - this.top - edge);
+      this.left = 1.5 * font + (rows.lanes * across[0] || 0.62 * font * String(rows.size - 1).length);
+      columns.lanes = lanesOf(columns, 1, clientWidth - this.left - edge);
+      if (columns.name) this.top = 1.6 * font + (columns.lanes * across[1] || font);
+    }
+    [rows.lane, columns.lane] = across;
+    const [leastWidth, leastHeight] = isEnlarged ? [columns.labels ? along[1] : 0.5 * em, rows.labels || !columns.name ? 1.1 * font : 0.5 * em] : [0.01, 0.01];
     this.width = Math.max(leastWidth, Math.min((clientWidth - this.left - edge) / columns.size, columns.name ? 3 * em : 7 * em));
     this.height = Math.max(leastHeight, Math.min((clientHeight - this.top - edge) / rows.size, 2 * em));
     this.extent = [this.left + this.width * columns.size, this.top + this.height * rows.size].map((size) => Math.floor(size + edge - 0.5));
-    return this.extent[0] <= clientWidth && this.extent[1] <= clientHeight;
   }
 
   // In the canvas's pixels.
@@ -156,7 +177,7 @@ class Heatmap {
     hatch(pen, this.rectangle([0, columns.real, rows.real, columns.size - columns.real]));
     pen.strokeStyle = style("--line");
     pen.strokeRect(...all);
-    if (!columns.name) this.paintNumbers(pen);
+    if (!columns.name && this.height >= this.font) this.paintNumbers(pen);
     for (const each of this.lit) outline(pen, this.rectangle(each), style("--lit"));
     outline(pen, this.rectangle([...this.chosen, 1, 1]), "#000");
     pen.restore();
@@ -181,22 +202,23 @@ class Heatmap {
       pen.fillText(text, 0, 0);
       pen.restore();
     };
-    // Every token in view has its label. Plain indices are thinned out.
+    // Every token in view has its label, in one lane after another. Plain indices are thinned out.
     const label = (axis, step, start, [from, to], draw) => {
-      const every = axis.labels ? 1 : 2 ** Math.max(0, Math.ceil(Math.log2(2.4 * font / step)));
-      Object.assign(pen, { fillStyle: style("--ink"), font: `${axis.labels ? "bold " : ""}${font}px ${style("--mono")}` });
+      const every = axis.lanes ? 1 : 2 ** Math.max(0, Math.ceil(Math.log2(2.4 * font / step)));
+      Object.assign(pen, { fillStyle: style("--ink"), font: `${axis.lanes ? "bold " : ""}${font}px ${style("--mono")}` });
       for (let i = 0; i < axis.size; i += every) {
         const middle = start + (i + 0.5) * step;
-        if (middle >= from && middle <= to) draw(axis.labels?.[i] ?? i, middle);
+        const aside = axis.lanes ? (i % axis.lanes - (axis.lanes - 1) / 2) * axis.lane : 0;
+        if (middle >= from && middle <= to) draw(axis.lanes ? axis.labels[i] : i, middle, aside);
       }
       Object.assign(pen, { fillStyle: style("--faint"), font: `${font}px system-ui, sans-serif` });
       const more = axis.size < axis.whole ? ` (first ${axis.size})` : start < from - 1 || start + axis.size * step > to + 1 ? " (scrolls)" : "";
       const titles = [data.axes[axis.name] && `${axis.name}: ${data.axes[axis.name]}${more}`, axis.name + more];
       return titles.find((title) => title && pen.measureText(title).width < to - from) ?? axis.name;
     };
-    put(label(rows, this.height, y, [top, height], (text, at) => put(text, (left + font - 3) / 2, at + 1)), 0.6 * font, (top + height) / 2, true);
+    put(label(rows, this.height, y, [top, height], (text, at, aside) => put(text, (left + font) / 2 + aside, at + 1)), 0.6 * font, (top + height) / 2, true);
     if (!columns.name) return;
-    put(label(columns, this.width, x, [left, width], (text, at) => put(text, at, (top + font - 1) / 2, this.upright)), (left + width) / 2, 0.6 * font);
+    put(label(columns, this.width, x, [left, width], (text, at, aside) => put(text, at, (top + font) / 2 + aside, this.upright && columns.lanes)), (left + width) / 2, 0.6 * font);
   }
 }
 

@@ -2,11 +2,10 @@
 
 let inputs = []; // of the chosen cell, by tensor
 
-// `replace` is for small moves, which Back should not have to undo one by one.
-function go(cell, { isPicked = true, replace = false, view = place.view } = {}) {
+function go(cell, { isPicked = true, isJump = false, view = place.view } = {}) {
   settle(cell, isPicked);
   place.view = view;
-  writeAddress(replace);
+  writeAddress(isJump);
   draw();
 }
 
@@ -32,7 +31,7 @@ function setProblem(problem) {
 
 function moveCell(down, right) {
   const axis = fixedAxes(place.cell.tensor) + (right ? 1 : 0);
-  if (axis < place.cell.at.length) setIndex(axis, place.cell.at[axis] + down + right, { replace: true });
+  if (axis < place.cell.at.length) setIndex(axis, place.cell.at[axis] + down + right);
 }
 
 const button = (label, ariaPressed, onclick, more) => element("button", { onclick, ariaPressed, ...more }, label);
@@ -76,9 +75,7 @@ function drawTokens({ tensor, at }) {
 
 function drawFigure(figure, cell, isGradient) {
   const isDrawn = Boolean(cell) && cell.at.length > 0 && isKept(cell), { tensor } = place.cell;
-  figure.classList.toggle("second", isGradient);
-  // A little more width brings the whole of a short text's attention into view.
-  figure.classList.toggle("wide", roleOf(tensor, tensor.axes.at(-1)) === "key" && tensor.shape.at(-1) > 32 && tensor.shape.at(-1) < 44);
+  figure.id = isGradient === tensor.isGradient ? "chosen" : "partner";
   $(".what", figure).textContent = isGradient ? "gradient" : "value";
   $(".name", figure).textContent = cell ? shortName(cell) : "";
   $("output", figure).textContent = !cell ? "none" : isKept(cell) ? written(valueAt(cell)) : "not kept";
@@ -111,12 +108,14 @@ function drawKey(cells) {
   );
 }
 
+// The value is always on the left and the gradient on the right, whichever of them is chosen.
 function drawPictures(cell) {
-  const figures = [[$("#chosen"), cell], [$("#partner"), partnerOf(cell)]];
-  figures.forEach(([figure, each], isPartner) => drawFigure(figure, each, cell.tensor.isGradient !== Boolean(isPartner)));
+  const cells = cell.tensor.isGradient ? [partnerOf(cell), cell] : [cell, partnerOf(cell)];
+  const figures = [...heatmaps.keys()].map((figure, i) => [figure, cells[i]]);
+  figures.forEach(([figure, each], i) => drawFigure(figure, each, i === 1));
   const drawn = figures.filter(([figure]) => !$(".map", figure).hidden);
   drawKey([...drawn.map(([, each]) => each), ...inputs.slice(0, MOST_INPUTS).map(([first]) => first)]);
-  for (const [figure, each] of drawn) heatmaps.get(figure).show(each, inputs.flat());
+  for (const [figure, each] of drawn) heatmaps.get(figure).show(each, inputs.flat(), place.view === "enlarge");
 }
 
 function drawCommand(cell) {
@@ -129,16 +128,18 @@ function drawKeys() {
   const inMap = document.activeElement.matches(".map");
   const keys = [
     ...(inMap ? [["Arrows", "cell"], ["Esc, then \u2190 \u2192", "op"]] : [["\u2190 \u2192", "op"], ["Shift + arrows", "cell"]]),
-    ["T", "tensor"], ["G", "value or gradient"], [`1\u2013${MOST_INPUTS}`, "follow an input"], ["H", "head"], ["P", "problem"], ["V", "view"],
+    ["T", "tensor"], ["G", "value or gradient"], [`1\u2013${MOST_INPUTS}`, "follow an input"], ["H", "head"], ["P", "problem"], ["V", "view"], ["E", "enlarge"],
   ];
   $("#keys").replaceChildren(...keys.map(([key, what]) => element("span", {}, element("kbd", {}, key), ` ${what}`)));
 }
 
 function draw(notice = "") {
   const { cell, view } = place, { row } = cell.tensor, number = data.rows.indexOf(row), isWorking = view === VIEWS[0];
+  const hasPictures = isWorking || view === "enlarge";
   const controls = () => [...document.querySelectorAll("#pickers :is(button, select), #tensors button, #views button")];
   const focused = controls().indexOf(document.activeElement);
   document.title = `${row.op} ${row.pass}, ${data.problems[place.problem].text}: tinyarith audit`;
+  document.body.dataset.view = view;
   document.body.dataset.pass = $("#pass").textContent = row.pass;
   $("h1").textContent = row.op;
   $("#summary").replaceChildren(...prose(row.summary));
@@ -156,12 +157,11 @@ function draw(notice = "") {
   $("#tools input").value = shortName(cell);
   drawCommand(cell);
   drawKeys();
-  [$("#pictures").hidden, $("#working").hidden, $("#reading").hidden] = [!isWorking, !isWorking, isWorking];
-  inputs = isWorking ? drawWorking(cell) : [];
-  if (isWorking) {
-    drawInputs(inputs);
-    drawPictures(cell);
-  } else drawReading(row, view);
+  [$("#pictures").hidden, $("#working").hidden, $("#reading").hidden] = [!hasPictures, !isWorking, hasPictures];
+  inputs = hasPictures ? drawWorking(cell) : [];
+  if (isWorking) drawInputs(inputs);
+  if (hasPictures) drawPictures(cell);
+  else drawReading(row, view);
   controls()[focused]?.focus({ preventScroll: true });
 }
 
@@ -203,6 +203,7 @@ function actionOf({ key, shiftKey, target }) {
     h: () => head >= 0 && setIndex(head, next(at[head], tensor.kept[head]), { isPicked: false }),
     p: () => setProblem(next(place.problem, data.problemsKept)),
     v: () => go(place.cell, { isPicked: false, view: after(VIEWS, place.view) }),
+    e: () => go(place.cell, { isPicked: false, view: place.view === "enlarge" ? VIEWS[0] : "enlarge" }),
   }[key.toLowerCase()];
 }
 
@@ -233,9 +234,13 @@ $("#command button").onclick = ({ target }) => {
   target.textContent = document.execCommand("copy") ? "copied" : "selected"; // navigator.clipboard needs https
 };
 
+function scrollTogether({ scrollLeft, scrollTop }) {
+  for (const { box } of heatmaps.values()) box.scrollTo(scrollLeft, scrollTop);
+}
+
 const heatmaps = new Map([$("#chosen"), $("#partner")].map((figure) => {
   figure.append($("template").content.cloneNode(true));
-  return [figure, new Heatmap($(".map", figure), go)];
+  return [figure, new Heatmap($(".map", figure), go, scrollTogether)];
 }));
 [$("#previous").onclick, $("#next").onclick, $("#all-ops").onclick] = [() => walk(-1), () => walk(1), showAllOps];
 if (data.book) Object.assign($("#book"), { href: data.book, hidden: false });
@@ -244,4 +249,4 @@ for (const type of ["focusin", "focusout"]) addEventListener(type, drawKeys);
 addEventListener("resize", () => document.activeElement.matches("input") || draw()); // a phone's keyboard resizes the page
 addEventListener("hashchange", () => draw(readAddress()));
 draw(readAddress());
-writeAddress(true);
+writeAddress(false);

@@ -1,6 +1,6 @@
-// Where the reader is: one cell, and one view of it. The address holds all of it, so Reload and Back return there.
+// Where the reader is: one cell, and one view of it. The address holds all of it, so Reload and a link return there.
 
-const VIEWS = ["arithmetic", "formula", "source"];
+const VIEWS = ["arithmetic", "formula", "source", "enlarge"];
 const place = { cell: null, view: VIEWS[0], problem: 0, head: 0 };
 // What the reader has picked along each axis, to be kept on the way from op to op.
 let picked = {}, pickedWeight = "";
@@ -41,14 +41,14 @@ function settle(cell, isPicked) {
   pickedWeight = tensor.weight || pickedWeight;
 }
 
-// As `--at` reads it: indices left out at the front are 0.
+// Indices left out at the front, such as the problem and the head, stay as they are.
 function cellNamed(op, text) {
   const [, name, indices] = text.match(/^\s*([\w.]+)\s*(?:[[:]([\d,\s]*)\]?)?\s*$/) ?? [];
   const tensor = tensorOf(op, name) ?? tensorOf(op, `${name}.${pickedWeight}`), given = indices?.match(/\d+/g)?.map(Number);
   if (!name) throw new RangeError(`"${text}" is not a cell: write a tensor and its indices, as y[0,8,3].`);
   if (!tensor) throw new RangeError(`${op} has no tensor ${name}.`);
   if (!given) return cellIn(tensor);
-  const at = [...tensor.shape.slice(given.length).map(() => 0), ...given];
+  const at = [...cellIn(tensor).at.slice(0, -given.length), ...given];
   if (!at.every((index, axis) => index < tensor.shape[axis])) throw new RangeError(`${text} is outside ${name}, whose shape is (${tensor.shape.join(", ")}).`);
   return { tensor, at };
 }
@@ -59,9 +59,10 @@ function address() {
   return "#" + String(new URLSearchParams(parts)).replace(/%5B|%5D|%2C/g, decodeURIComponent);
 }
 
-function writeAddress(replace) {
+// Only a jump to an input is a step for the browser's Back, which otherwise leaves the page.
+function writeAddress(isJump) {
   try {
-    if (location.hash !== address()) history[replace ? "replaceState" : "pushState"](null, "", address());
+    if (location.hash !== address()) history[isJump ? "pushState" : "replaceState"](null, "", address());
   } catch (error) {
     if (error.name !== "SecurityError") throw error; // a notebook's frame has no address of its own
   }

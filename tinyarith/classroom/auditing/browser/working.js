@@ -9,7 +9,7 @@ const note = (text) => element("span", { className: "note" }, ...(text ? prose(t
 
 // An op's input is an earlier op's output, so following it leads there.
 function follow(cell) {
-  go(originOf(cell) ?? cell);
+  go(originOf(cell) ?? cell, { isJump: true });
   scrollTo(0, 0);
 }
 
@@ -64,9 +64,25 @@ function stepLine({ name, formula, numbers, value, note: remark }, isLast, unfol
 }
 
 function sourceOfInput(cell) {
-  const { origin, source } = cell.tensor, line = (...parts) => element("div", { className: "step" }, ...parts);
-  if (!origin) return line(source);
-  return line(`An input. It is `, linkTo(originOf(cell) && cell, indexed(origin[1], cell.at)), ` of ${origin[0]}.`);
+  const { origin, joined, source } = cell.tensor, line = (...parts) => element("div", { className: "step" }, ...parts);
+  const named = (link) => [linkTo(linked(cell, link), indexed(link[1], cell.at)), ` of ${link[0]}`];
+  if (origin) return line("An input. It is ", ...named(origin), ".");
+  if (!joined) return line(source);
+  const [own, ...terms] = joined.parts, ops = terms.map(([op]) => op).join(" and ");
+  const added = joined.is_sum ? terms.flatMap((term) => [", plus ", ...named(term)]) : [`, plus what comes through that op from ${ops}`];
+  return line("An input. It is ", ...named(own), ...added, ".");
+}
+
+// The cells of earlier ops that an input was made of.
+function makersOf(cell) {
+  const { origin, joined } = cell.tensor, links = origin ? [origin] : joined?.parts.slice(0, joined.is_sum ? Infinity : 1) ?? [];
+  return links.map((link) => linked(cell, link)).filter((each) => each && isKept(each));
+}
+
+// Why the arithmetic and the op differ in more than the last digits, if rounding can account for it.
+function roundingNote(cell, worked) {
+  const { least_relative: least, most_absolute: most, why } = data.rounding, gap = Math.abs(worked - valueAt(cell));
+  return !cell.tensor.row.note && least * Math.abs(valueAt(cell)) < gap && gap < most ? note(`${why}.`) : "";
 }
 
 // Returns the cells that were read, by tensor.
@@ -86,6 +102,7 @@ function drawWorking(cell) {
   $("#result").replaceChildren(
     element("span", {}, `${shortName(cell)} = `, element("b", { className: "value number" }, value)),
     steps.length && given ? element("span", { className: "note number" }, verdict) : "",
+    steps.length && given ? roundingNote(cell, steps.at(-1).value) : "",
   );
   $("#where").replaceChildren(...whereIs(cell));
 
@@ -97,7 +114,7 @@ function drawWorking(cell) {
     if (box.scrollHeight <= box.clientHeight + 1) break;
   }
   box.scrollTop = box.scrollHeight;
-  return originOf(cell) && isKept(originOf(cell)) ? [[originOf(cell)]] : inputsOf(steps);
+  return steps.length ? inputsOf(steps) : makersOf(cell).map((each) => [each]);
 }
 
 function whereIs({ tensor, at }) {
