@@ -23,7 +23,7 @@ def edited(folder, old, new, name="mine.py"):
 
 
 def fit(ops=EXPERTS, **settings):
-    return tinyarith.fit(tiny_recipe(**settings), ops=ops, progress=False)
+    return tinyarith.fit(tiny_recipe(**settings), ops=ops, progress=False, device="cpu")
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def test_the_model_is_refused_without_the_same_code(saved, tmp_path):
     other = edited(tmp_path, "exp(scores - ", "exp(2 * scores - ")
     assert_refused(run("evaluate", "--checkpoint", saved, "--ops", other), "restore its file")
     assert_refused(run("ask", "1+2", "--checkpoint", "tiny", "--ops", EXPERTS), "has other weights")
-    assert_refused(run("export", "--checkpoint", saved, tmp_path / "out"), "block")
+    assert_refused(run("export", "--checkpoint", saved, "--out", tmp_path / "out"), "block")
     assert_refused(run("explore", "--checkpoint", saved, "--out", tmp_path / "page.html"), "block")
 
 
@@ -77,6 +77,7 @@ def test_a_hook_and_a_loss_term_reach_its_own_op(saved, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_it_is_random_only_in_training_and_resumes_to_the_same_bits(tmp_path, monkeypatch):
     whole = fit(save_every=3)
     assert not same_bits(whole.weights, fit(block_settings="noise=0").weights)

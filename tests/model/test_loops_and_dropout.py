@@ -81,8 +81,10 @@ def test_a_practice_block_with_dropout_calls_trains_as_ours(tmp_path):
 
 
 def test_what_cannot_loop_refuses(tmp_path):
-    tinyarith.fit(tiny_recipe(loops=2, max_steps=1), progress=False).save(path := tmp_path / "looped.safetensors")
-    assert_refused(run("export", "--checkpoint", path, tmp_path / "out"), "--loops 2")
+    tinyarith.fit(tiny_recipe(loops=2, max_steps=1), progress=False, device="cpu").save(
+        path := tmp_path / "looped.safetensors"
+    )
+    assert_refused(run("export", "--checkpoint", path, "--out", tmp_path / "out"), "--loops 2")
     assert_refused(run("explore", "--checkpoint", path, "--out", tmp_path / "page.html"), "--loops 2")
     with pytest.raises(InputError, match="local"):
         tinyarith.make_recipe("proved", loops=2)

@@ -71,7 +71,7 @@ class Probe(Term):
         assert batch.labels is not None
         value, (B, T), K = values[self.at], batch.targets.shape, self.outputs  # T leaves out a prompt that is skipped
         part = np.s_[:, -T:, self.channels]
-        if value.ndim != 3 or value[part].shape[2] != len(values["weight"]):
+        if value.ndim != 3 or value[part].shape[2] != values["weight"].shape[0]:
             raise ValueError(f"{self.at} has the shape {value.shape}, and a probe needs (B, T, width): see its width=")
         labels, shares = batch.labels[:, -T:, :K], self.strength * batch.labels[:, -T:, K:]  # (B, T, K)
 

@@ -33,10 +33,10 @@ def _contents(card):
         card.launch(partial(lease.bytes.fill, byte))
         return ndarray(card, lease.bytes.view(dtype).reshape(shape), lease)
 
-    def asarray(x):
+    def asarray(x, dtype=None):
         if isinstance(x, ndarray):
-            return x
-        host = np.array(x)
+            return x if dtype is None or dtype == x.dtype else x.astype(dtype)
+        host = np.array(x, dtype)
         on_device = allocate(0xFF, host.shape, host.dtype)
         on_device.set(host)
         return on_device

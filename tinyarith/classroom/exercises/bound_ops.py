@@ -26,7 +26,7 @@ class Cache:
 
     def room(self, label: str, x: Array) -> Array:
         if label not in self.rooms:
-            self.rooms[label] = array_module(x).zeros((len(x), self.length, x.shape[2]), x.dtype)
+            self.rooms[label] = array_module(x).zeros((x.shape[0], self.length, x.shape[2]), x.dtype)
         return self.rooms[label]
 
 
@@ -76,7 +76,7 @@ class BlockOps:
         """Its numbers follow from the seed, the step and the block's place, so a resumed run draws the same ones."""
         if self._span.seeds is None:
             raise ValueError("ops.rng is only for training, so that answers repeat: ask ops.training first")
-        return np.random.default_rng([self._span.depth, *self._span.seeds.tolist()])
+        return np.random.default_rng([self._span.depth, *self._ops.to_host(self._span.seeds)])
 
     def own(self, op: Any) -> SimpleNamespace:
         """An op that the block brings with it: a class with `SPEC`, `forward` and `backward`."""

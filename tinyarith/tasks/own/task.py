@@ -1,5 +1,7 @@
 """A task from a user's file. Asking needs only the layout that the checkpoint holds. Training needs the file."""
 
+import logging
+import unicodedata
 from abc import abstractmethod
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
@@ -7,6 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from tinyarith.data.format import Curriculum
+from tinyarith.data.problems import Ints
 from tinyarith.data.task import Task, pool_setting, task_setting
 from tinyarith.data.text.format import Layout, TextFormat
 from tinyarith.data.text.problems import TextProblem, TextProblems, visible
@@ -18,6 +24,7 @@ from tinyarith.util.settings import whole
 from tinyarith.util.shell import command_line
 
 _GENERATED = whole(2, MOST_EXAMPLES)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +42,9 @@ class OwnTask(Task, Reading):
     @classmethod
     def settings_from_file(cls, path: Path, settings: dict[str, Any]) -> dict[str, Any]:
         read = cls.read_file(path, settings)
+        if hidden := [x for x in read.layout.characters if not x.isprintable() and x not in "\t\n"]:
+            named = ", ".join(f"U+{ord(x):04X} {unicodedata.name(x, '').lower()}".strip() for x in hidden[:5])
+            log.warning(f"{path.name} holds characters that do not show, and each is a token of its own: {named}")
         return dict(task=path.name, task_header=read.header, task_path=str(read.path), task_file=read)
 
     def read_again(self, path: Path) -> TaskFile:
@@ -114,6 +124,23 @@ class OwnPairs(OwnTask, ListedTask):
     def sides(self) -> tuple[TextProblems, TextProblems]:
         training, held_out = self.split_by_hash()
         return training[: self.pool or None], held_out
+
+    @property
+    def curriculum(self) -> Curriculum:
+        return Curriculum(*self.task_header.get("curriculum", ()))
+
+    def draw_at(self, stage: int, count: int, rng: np.random.Generator) -> TextProblems:
+        if stage == len(self.curriculum.starts) - 1:
+            return self.draw(count, rng)
+        rows = np.flatnonzero(self._first_stages <= stage)
+        return self.sides[0][rng.choice(rows, count, replace=count > len(rows))]
+
+    @cached_property
+    def _first_stages(self) -> Ints:
+        stages = np.array([self.file.first_stages[problem.prompt] for problem in self.sides[0]])
+        if stages.min():
+            raise InputError(f"{self.path.name}: first_stage gives 0 for none of the prompts to train on")
+        return stages
 
     def accept(self, problem: TextProblem) -> TextProblem:
         return super().accept(problem)._replace(marker=self.task_file.marker if self.task_file else None)

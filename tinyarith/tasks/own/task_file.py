@@ -8,11 +8,12 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from tinyarith.data.format import Curriculum
 from tinyarith.data.text.format import END, SEPARATOR, Layout
 from tinyarith.data.text.problems import TextProblem, TextProblems, visible
 from tinyarith.errors import InputError
@@ -20,6 +21,7 @@ from tinyarith.problem_files import kinds, records
 from tinyarith.problem_files.reader import shorten
 from tinyarith.problem_files.reading import LARGEST_FILE, Reading
 from tinyarith.tasks.own.generators import Example, Generator, first_examples, sampled_examples
+from tinyarith.tasks.stages import curriculum_of
 from tinyarith.text_files import read_text
 from tinyarith.user_code import attempt, run_source
 
@@ -66,12 +68,33 @@ class TaskFile:
     fingerprint: str  # of the examples, and not of their order or of how the file was saved
     marker: UserMarker | None
     taken: str  # one line that says how it was read
+    curriculum: Curriculum = field(default_factory=Curriculum)
+    first_stages: dict[str, int] = field(default_factory=dict, repr=False)  # by prompt: when training takes it in
 
     @property
     def header(self) -> dict[str, Any]:
         """What a checkpoint keeps of it, which is no example and no code."""
         marker = self.marker and hashlib.sha256(self.marker.source.encode()).hexdigest()[:16]
-        return self.layout._asdict() | {"fingerprint": self.fingerprint, "marker": marker}
+        staged = {"curriculum": [list(self.curriculum.starts), self.curriculum[1]]} if self.first_stages else {}
+        return self.layout._asdict() | {"fingerprint": self.fingerprint, "marker": marker} | staged
+
+    def with_stages(self, source: str) -> "TaskFile":
+        """With the curriculum of its Python file, if that has STAGES."""
+        names, file = _namespace(self.path.name, source), self.path.name
+        if "STAGES" not in names:
+            return self
+        curriculum, first_stages = curriculum_of(file, names), {}
+        if not callable(names.get("first_stage")):
+            raise InputError(f"{file} has STAGES, so it needs a function first_stage(prompt)")
+        for prompt, *_ in self.problems:
+            call = f"first_stage({shorten(prompt)})"
+            if (stage := attempt(file, call, partial(names["first_stage"], prompt))) not in range(
+                len(curriculum.starts)
+            ):
+                raise InputError(f"{file}: {call} must be from 0 to {len(curriculum.starts) - 1}, not {stage!r}")
+            first_stages[prompt] = int(stage)
+        fingerprint = hashlib.sha256(json.dumps([self.fingerprint, curriculum, first_stages]).encode()).hexdigest()[:16]
+        return replace(self, curriculum=curriculum, first_stages=first_stages, fingerprint=fingerprint)
 
     @classmethod
     def of(
@@ -109,7 +132,8 @@ class TaskFile:
             raise InputError(f"{path} needs two different prompts at least, one to train on and one to hold out")
         in_order = sorted(completions, key=lambda prompt: (place_of(keys[prompt]), prompt))
         moved = [keys[prompt] for prompt in in_order if keys[prompt] != prompt]  # another split is another task
-        return cls.of(path, [(prompt, sorted(completions[prompt])) for prompt in in_order], taken, key, marker, moved)
+        file = cls.of(path, [(prompt, sorted(completions[prompt])) for prompt in in_order], taken, key, marker, moved)
+        return file.with_stages(read_text(path)) if path.suffix.lower() == ".py" and not as_at_first else file
 
     @classmethod
     def read_again(cls, path: Path, generated: int, fingerprint: str, reading: Reading | None = None) -> "TaskFile":
