@@ -25,6 +25,7 @@ from tinyarith.training.step import loss_and_gradients
 
 OURS, BF16 = "tinyarith", "PyTorch, bf16 autocast"
 FLOAT32_PEERS = ("PyTorch", "torch.compile", "JAX")
+FUSED_PEERS = ("PyTorch, fused attention", "torch.compile, fused attention")
 
 
 class Ours:
@@ -72,7 +73,9 @@ class Bout:
 
             torch.set_num_threads(threads or torch.get_num_threads())
             precision = "bf16" if name == BF16 else "float32"
-            self.peer = torch_peer.Peer(recipe, weights, precision=precision, compiled=name == "torch.compile")
+            self.peer = torch_peer.Peer(recipe, weights, precision=precision, compiled="compile" in name)
+            for block in self.peer.model.blocks:
+                block.fused = name in FUSED_PEERS
 
     def gradients(self) -> tuple[float, Weights]:
         return self.peer.loss_and_gradients(draw_batch(self.recipe, HardProblems(), 1)[1])
@@ -92,6 +95,9 @@ class Bout:
         started = time.perf_counter()
         written = [self.peer.decode(part, prompts.steps) for part in np.split(prompts.tokens, count // at_once)]
         return time.perf_counter() - started, np.vstack(written)
+
+    def weights(self) -> Weights:
+        return self.peer.trainer.snapshot().weights if isinstance(self.peer, Ours) else self.peer.weights
 
     def close(self) -> None:
         if isinstance(self.peer, Ours):

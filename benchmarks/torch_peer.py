@@ -22,7 +22,7 @@ _TYPES = {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float1
 class Block(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.fused = heads, False
         self.attn_norm, self.mlp_norm = nn.LayerNorm(width, EPS), nn.LayerNorm(width, EPS)
         self.attn = nn.ModuleDict(
             {"qkv": nn.Linear(width, 3 * width, bias=False), "out": nn.Linear(width, width, bias=False)}
@@ -37,9 +37,9 @@ class Block(nn.Module):
         if cache is not None:
             cache[0, :, :, past : past + T], cache[1, :, :, past : past + T] = k, v
             k, v = cache[0, :, :, : past + T], cache[1, :, :, : past + T]
-        if x.is_cuda:
+        if x.is_cuda or self.fused:
             mixed = F.scaled_dot_product_attention(q, k, v, is_causal=T > 1)[:, :, first:]
-        else:  # on a CPU, and at these lengths, this is quicker than the fused kernel
+        else:  # on a CPU, and at the lengths of our sums, this is quicker than the fused kernel
             future = torch.full((T - first, past + T), -torch.inf, device=x.device).triu(past + first + 1)
             mixed = (q[:, :, first:] @ k.mT * q.shape[-1] ** -0.5 + future).softmax(-1) @ v
         x = x[:, first:] + self.attn.out(mixed.transpose(1, 2).flatten(2))
@@ -54,6 +54,8 @@ class Transformer(nn.Module):
         self.blocks = nn.ModuleList(Block(config.width, config.heads) for _ in range(config.layers))
         self.final_norm = nn.LayerNorm(config.width, EPS)
         self.head = nn.Linear(config.width, config.vocab_size, bias=False)
+        if config.tie_embeddings:
+            self.head.weight = self.token_embedding.weight
 
     def forward(self, tokens: Tensor, caches: list[Tensor] | None = None, past: int = 0, first: int = 0) -> Tensor:
         """Like ours, the last block finishes only the positions from `first` on."""
@@ -77,7 +79,8 @@ class Peer:
             raise ValueError("the peers have learned positions only")
         self.recipe, self.device, self.precision = recipe, device, precision
         self.model = Transformer(recipe.model_config)
-        self.model.load_state_dict({_torch_name(n): torch.tensor(_turned(n, w)) for n, w in weights.items()})
+        tensors = {_torch_name(name): torch.tensor(_turned(name, w)) for name, w in weights.items()}
+        self.model.load_state_dict({"head.weight": tensors["token_embedding.weight"]} | tensors)
         self.model.to(device)
         self.parameters = {name: self.model.get_parameter(_torch_name(name)) for name in weights}
         groups = [
@@ -104,6 +107,10 @@ class Peer:
     def loss_and_gradients(self, batch: Batch) -> tuple[float, Weights]:
         loss, scale = self._backward(batch).item(), self.scaler.get_scale()
         return loss, {name: _turned(name, p.grad.cpu().numpy()) / scale for name, p in self.parameters.items()}
+
+    @property
+    def weights(self) -> Weights:
+        return {name: _turned(name, p.detach().cpu().numpy()) for name, p in self.parameters.items()}
 
     @torch.no_grad()
     def decode(self, prompts: Array, steps: int) -> Array:

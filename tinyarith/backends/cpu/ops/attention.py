@@ -8,15 +8,19 @@ from functools import lru_cache
 
 import numpy as np
 
+from tinyarith.backends.cpu.ops import long_attention
 from tinyarith.ops.arrays import Array
 from tinyarith.ops.attention import Saved, Slopes, mask, split_heads
 
 # Denormal numbers are slow. Scores are held above LOWEST, and adding and removing FLUSH then rounds
 # what is left of them to exactly 0, so that the future still has no effect at all.
 LOWEST, FLUSH = -80.0, 2.0**-40
+MOST_QUERIES = 192  # with more, long_attention.py is quicker
 
 
-def forward(qkv: Array, heads: int, slopes: Slopes, first: int) -> tuple[Array, Saved]:
+def forward(qkv: Array, heads: int, slopes: Slopes, first: int) -> tuple[Array, Saved | long_attention.Saved]:
+    if qkv.shape[1] - first > MOST_QUERIES:
+        return long_attention.forward(qkv, heads, slopes, first)
     q, k, v = split_heads(qkv, heads)
     q = q[:, :, first:]
     (B, H, Q, D), T = q.shape, k.shape[2]
@@ -30,7 +34,9 @@ def forward(qkv: Array, heads: int, slopes: Slopes, first: int) -> tuple[Array, 
     return y.reshape(B, Q, H * D), Saved(q, k, v, probs)
 
 
-def backward(dy: Array, saved: Saved) -> Array:
+def backward(dy: Array, saved: Saved | long_attention.Saved) -> Array:
+    if isinstance(saved, long_attention.Saved):
+        return long_attention.backward(dy, saved)
     q, k, v, probs = saved
     (B, H, Q, D), T = q.shape, k.shape[2]
     dqkv = np.empty((B, T, 3 * H * D), dy.dtype)
