@@ -11,10 +11,10 @@ import numpy as np
 from tinyarith.backends.base import Backend
 from tinyarith.backends.choose import choose_backend
 from tinyarith.errors import InputError
-from tinyarith.evaluation.language_model import LanguageModel
+from tinyarith.evaluation.language_model import model_of
 from tinyarith.evaluation.model import Model
 from tinyarith.jobs.run import begin, run
-from tinyarith.storage.checkpoint import Checkpoint, is_foreign_folder, load_checkpoint
+from tinyarith.storage.checkpoint import Checkpoint, load_checkpoint
 from tinyarith.storage.run_folder import RunFolder
 from tinyarith.tasks.recipes import default_preset, format_file, make_recipe, with_task
 from tinyarith.training.recipe import Recipe
@@ -35,12 +35,8 @@ def load(
     `task` is the file of your own task. Scoring needs it if it is Python, or if the data has moved.
     A Hugging Face folder that holds a Llama gives a `LanguageModel`.
     """
-    if checkpoint and is_foreign_folder(Path(checkpoint)):
-        if format or task or ops or threads or device not in ("cpu", "auto"):
-            raise InputError("a Hugging Face model runs on the readable ops on the CPU: give load only its folder")
-        return LanguageModel(Path(checkpoint))
     loaded = load_checkpoint(checkpoint, format_file(format))
-    return Model(loaded._replace(recipe=with_task(loaded.recipe, task)), _backend(device, threads, ops))
+    return model_of(loaded._replace(recipe=with_task(loaded.recipe, task)), _backend(device, threads, ops))
 
 
 def from_weights(
@@ -48,7 +44,7 @@ def from_weights(
 ) -> Model:
     """A model of weights from a loop of your own. They are copied, as float32."""
     copies = {name: np.array(weight, np.float32) for name, weight in weights.items()}
-    model = Model(Checkpoint(recipe, copies), _backend(device, threads, None))
+    model = model_of(Checkpoint(recipe, copies), _backend(device, threads, None))
     for name, weight in model.checkpoint.weights.items():  # `checkpoint` checks their names and shapes
         if not np.isfinite(weight).all():
             raise InputError(f"weights[{name!r}] holds numbers that are not finite")
@@ -81,7 +77,7 @@ def fit(
         held = None
         if folder:
             held = stack.enter_context(closing(RunFolder.create(Path(folder).parent, Path(folder).name, state)))
-        return Model(run(state, backend, held, callback, progress, scored=False).checkpoint, backend)
+        return model_of(run(state, backend, held, callback, progress, scored=False).checkpoint, backend)
 
 
 def _backend(device: str, threads: int | None, ops: str | Path | None) -> Backend:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tinyarith.cli import options
@@ -22,12 +23,13 @@ def build_parser() -> Parser:
 
 def command(args: Arguments) -> None:
     checkpoint = options.checkpoint_from(args)
-    names, obstacle = export(checkpoint, args.out), not_in_llama(checkpoint.recipe)
+    names, obstacle = export(checkpoint, args.out), not_in_llama(replace(checkpoint.recipe, lora=0))
     if args.json:
         print_json({"out": str(args.out), "files": names, "transformers": not obstacle})
         return
     print(f"Wrote {', '.join(names)} into {args.out}.")
-    print(f"With torch and safetensors installed, try: {command_line('python', args.out / 'model.py')}")
+    if "model.py" in names:
+        print(f"With torch and safetensors installed, try: {command_line('python', args.out / 'model.py')}")
     if not obstacle:
         print("transformers opens the folder too, with AutoModelForCausalLM and AutoTokenizer.")
     else:

@@ -31,6 +31,7 @@ def build_parser() -> Parser:
         metavar="N",
         help=f"in each (default: to its end, or {RUNNING_TOKENS} of running text)",
     )
+    parser.add_argument("--raw", action="store_true", help="leave out a Hugging Face model's chat template")
     options.add_checkpoint(parser)
     options.add_json(parser)
     add_sampling_flags(parser, "sampling", _SAMPLING)
@@ -42,11 +43,11 @@ def command(args: Arguments) -> None:
     if len(args.prompt) > 1:
         raise InputError("generate takes one prompt: put quotes round it")
     model = options.model_from(args, device="cpu").with_sampling(**given_settings(args, _SAMPLING))
-    samples = generate(model, "".join(args.prompt), args.samples, args.max_tokens)
+    samples = generate(model, "".join(args.prompt), args.samples, args.max_tokens, args.raw)
     if args.json:
         print_json({"samples": [sample._asdict() for sample in samples]})
     else:
-        print_samples(model, samples)
+        print_samples(model, samples, args.raw)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -16,7 +16,7 @@ from tinyarith.errors import InputError
 from tinyarith.evaluation.generation import generate
 from tinyarith.evaluation.model import Model
 from tinyarith.jobs import tensorboard
-from tinyarith.jobs.fine_tuning import shape_of
+from tinyarith.jobs.fine_tuning import preset_for, shape_of
 from tinyarith.jobs.run import Outcome, begin, check_terms, run
 from tinyarith.model.weights import count_parameters
 from tinyarith.storage.checkpoint import load_checkpoint
@@ -26,6 +26,7 @@ from tinyarith.tasks.own.task import OwnTask
 from tinyarith.tasks.recipes import default_preset, format_file, make_recipe, with_task
 from tinyarith.tasks.running_text.task import RunningText
 from tinyarith.terms.loss_file import with_loss_again
+from tinyarith.training.footprint import count_trained
 from tinyarith.training.state import RunState
 from tinyarith.util.progress import duration
 from tinyarith.util.settings import flag
@@ -39,7 +40,7 @@ def build_parser() -> Parser:
     parser.add_argument("--run-name", metavar="NAME", help="the run's folder (default: a fresh name)")
     parser.add_argument("--runs-dir", type=Path, metavar="FOLDER", help="where it goes (default: runs)")
     parser.add_argument("--resume", type=Path, metavar="RUN_FOLDER", help="go on from this run's last save")
-    parser.add_argument("--init-params", metavar="FILE", help="start from this model's weights")
+    parser.add_argument("--init-params", metavar="FILE", help="start from this model, or Hugging Face folder")
     parser.add_argument("--precision", choices=PRECISIONS, help="on a GPU (auto: bf16, or fp16 on a T4)")
     parser.add_argument("--tensorboard", action="store_true", help="also log the metrics there, in the run's folder")
     options.add_json(parser)
@@ -81,8 +82,9 @@ def _start(args: Arguments) -> tuple[Outcome, Backend]:
         check_name(runs, args.run_name)
     settings = recipe_flags.given_settings(args, [*_SETTINGS, "init_params"])
     backend = options.backend_from(args)
-    recipe = make_recipe(args.preset or default_preset(settings, bool(args.ops)), **settings)
-    start = load_checkpoint(args.init_params, recipe.format_file) if args.init_params else None
+    start = load_checkpoint(args.init_params, format_file(args.format)) if args.init_params else None
+    preset = args.preset or (start and preset_for(start, settings)) or default_preset(settings, bool(args.ops))
+    recipe = make_recipe(preset, **settings)
     state = begin(shape_of(start.recipe, recipe, settings) if start else recipe, backend, start)
     with closing(RunFolder.create(runs, args.run_name, state)) as folder:
         return _run(args, state, backend, folder)
@@ -132,6 +134,8 @@ def _announce(state: RunState, backend: Backend, folder: RunFolder) -> None:
         f"on {backend.describe(recipe)}",
         file=sys.stderr,
     )
+    if recipe.lora:
+        print(f"LoRA of rank {recipe.lora} trains {count_trained(recipe.model_config):,} of them", file=sys.stderr)
     task = recipe.data
     if isinstance(task, OwnTask) and task.file.taken:
         print(f"{recipe.task}: {task.file.taken}", file=sys.stderr)

@@ -153,6 +153,15 @@ def repeat_kv_backward(dy, saved):
     return dy @ np.eye(max(columns) + 1)[columns]
 
 
+def lora_forward(x, lora_a, lora_b, weight):
+    return x @ (weight + lora_a @ lora_b)
+
+
+def lora_backward(dy, saved):
+    dmerged, merged = saved.rows.T @ dy.reshape(len(saved.rows), -1), saved.weight + saved.lora_a @ saved.lora_b
+    return dy @ merged.T, dmerged @ saved.lora_b.T, saved.lora_a.T @ dmerged
+
+
 def tied_head_forward(x, table):
     return np.einsum("btc,vc->btv", x, table)
 

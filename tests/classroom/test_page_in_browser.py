@@ -31,7 +31,7 @@ def steps():
     return {
         "plain": trace(["905%37", "7+8"], make_recipe(default_preset({}, needs_adamw=True), layers=1, width=32)),
         "llama": trace(["12+34", "7%2"], small_model(layers=1, **LLAMA)),
-        "grid": trace(["12*34", "7-9"], small_model(layers=1, task="any-length", optimizer="sgd")),
+        "grid": trace(["12*34", "7-9"], small_model(layers=1, task="any-length", optimizer="sgd", lora=2)),
         "local": trace(["12*3", "7-9"], half_masked_model()),
     }
 

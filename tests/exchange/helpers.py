@@ -28,3 +28,20 @@ def save_as_is(path, checkpoint, **settings):
 
 def edit_json(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | changes), "utf-8")
+
+
+TEMPLATE = (
+    "{% for m in messages %}\n[{{ m.role[0] }}]{{ m.content }}{{ eos_token }}{% endfor %}"
+    "{% if add_generation_prompt %}[a]{% endif %}"
+)
+
+
+def chat_folder(place, **settings):
+    """A random Llama with a chat template, and a file of pairs for it. Each character is a token."""
+    pairs, folder = place / "pairs.jsonl", place / "base"
+    records = [{"prompt": f"{n}[sua]", "completion": "ab"[n % 2]} for n in range(40)]
+    pairs.write_text("\n".join(map(json.dumps, records)), "utf-8")
+    random_model(**LLAMA | dict(task=pairs, kv_heads=2) | settings).export(folder)
+    edit_json(folder / "config.json", max_position_embeddings=24, rms_norm_eps=0.01)
+    edit_json(folder / "tokenizer_config.json", chat_template=TEMPLATE)
+    return folder, pairs

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 import tinyarith
 from tests.exchange.helpers import LLAMA, edit_json, random_model
-from tests.support import assert_refused, run, same_bits
+from tests.support import same_bits
 from tinyarith import InputError
 from tinyarith.evaluation import language_model
 from tinyarith.lab import public_tokenizers
@@ -217,10 +217,8 @@ def test_hooks_reach_generation_and_traces(model):
 @pytest.mark.parametrize(
     ("use", "cause"),
     [
-        (lambda model: model.ask("1+1"), "no task"),
         (lambda model: model.evaluate(10), "no task"),
-        (lambda model: model.save("never.safetensors"), "no task"),
-        (lambda model: model.export("never"), "no task"),
+        (lambda model: model.save("never.safetensors"), "no adapters"),
         (lambda model: model.generate(""), "1 to"),
         (lambda model: model.generate("hello"), "cannot encode"),
         (lambda model: model.generate("1", 10**6), "max_tokens"),
@@ -228,7 +226,6 @@ def test_hooks_reach_generation_and_traces(model):
         (lambda model: model.logits([1, 2]), "shape"),
         (lambda model: model.logits(np.zeros((1, 10**5), int)), "too many"),
         (lambda model: tinyarith.trace("1", model)["attn"], "nearest"),
-        (lambda model: tinyarith.load(model.folder, device="gpu"), "readable ops"),
     ],
 )
 def test_what_makes_no_sense_says_so(use, cause, model):
@@ -236,8 +233,7 @@ def test_what_makes_no_sense_says_so(use, cause, model):
         use(model)
 
 
-def test_commands_point_to_python_and_a_run_folder_may_hold_a_config(folder):
-    assert_refused(run("ask", "1+1", "--checkpoint", folder), "tinyarith.load")
+def test_a_run_folder_may_hold_a_config(folder):
     (folder / "model.safetensors").unlink()
     OURS.save(folder / "model.safetensors")
     assert tinyarith.load(folder).recipe == OURS.recipe

@@ -10,6 +10,7 @@ AXIS_MEANINGS = {
     "D": "width of one head, C / H",
     "K": "key and value heads",
     "F": "hidden units of the MLP",
+    "R": "the rank of a LoRA adapter",
     "V": "tokens in the vocabulary",
     "L": "rows of a table of positions",
 }

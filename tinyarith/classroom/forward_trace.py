@@ -59,7 +59,7 @@ class ForwardTrace:
 def trace_forward(texts: str | Sequence[str], model: Model) -> ForwardTrace:
     batch, calls, replaced = model.encode(texts), list[Call](), Seen()
     tokens = check_tokens(model.config, batch.tokens)
-    table = traced(hooked(model.backend.ops, model.hooks, replaced), calls)
+    table = traced(hooked(model.backend.readable.ops, model.hooks, replaced), calls)
     transformer.forward(table, model.config, model.checked_weights, tokens)
     labels = [list(map(model.token_text, row[:length])) for row, length in zip(tokens, batch.lengths, strict=True)]
     return ForwardTrace(tokens, labels, list(model_rows(calls, model.config, replaced)))

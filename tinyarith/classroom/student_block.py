@@ -75,6 +75,8 @@ class StudentBlock:
     def forward(
         self, ops: OpTable, config: ModelConfig, w: Weights, x: Array, span: Span, cache: Cache | None = None
     ) -> tuple[Array, Any]:
+        if config.lora or config.rms_eps:
+            raise InputError(f"{self.file} cannot run a model with LoRA, or one from Hugging Face: leave the block out")
         decoding = cache is not None
         if cache is not None and not self.suits_kv_cache(config):  # so its inputs are kept, and all read again
             x = ops.store(cache.room("x", x), x, span.past)

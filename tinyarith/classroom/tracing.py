@@ -27,6 +27,7 @@ from tinyarith.introspection.hooks import Seen, hooked
 from tinyarith.introspection.traced import Call, traced
 from tinyarith.ops.arrays import Array
 from tinyarith.storage.checkpoint import Checkpoint, load_checkpoint
+from tinyarith.storage.pretrained import base_of
 from tinyarith.storage.tensor_file import check_tensor_output, write_tensors
 from tinyarith.tasks.recipes import loss_settings
 from tinyarith.training import step
@@ -144,6 +145,10 @@ def trace(
     backend = _backend(model, ops)
     checkpoint = _with_loss(_checkpoint(model, backend), loss)
     (recipe, weights, _), hooks = checkpoint, model.hooks if isinstance(model, Model) else ()
+    if base_of(recipe):
+        raise InputError(
+            "a Hugging Face model has no audit: in Python, trace(text, load(model)) keeps its forward pass"
+        )
     backend.check_computes(recipe)
     texts = [problems] if isinstance(problems, str) else problems
     given: Sequence[str | None] = [completions] if isinstance(completions, str) else completions or [None] * len(texts)

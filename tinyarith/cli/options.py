@@ -7,6 +7,7 @@ from tinyarith.backends.base import Backend
 from tinyarith.backends.choose import DEVICES, TABLES, choose_backend
 from tinyarith.cli.runner import Arguments, Parser
 from tinyarith.errors import InputError
+from tinyarith.evaluation.language_model import model_of
 from tinyarith.evaluation.model import Model
 from tinyarith.storage.checkpoint import Checkpoint, load_checkpoint
 from tinyarith.tasks.recipes import format_file, with_task
@@ -26,7 +27,7 @@ def add_device(parser: Parser) -> None:
 
 
 def add_checkpoint(parser: Parser) -> None:
-    parser.add_argument("--checkpoint", metavar="MODEL", help="a file, a run folder or a shipped model's name")
+    parser.add_argument("--checkpoint", metavar="MODEL", help="a file, a run or Hugging Face folder, or a shipped name")
     parser.add_argument("--format", metavar="FILE.py", help="your own format, if the model was trained on one")
     parser.add_argument("--task", metavar="FILE", help="your own task, if it is Python or its data has moved")
 
@@ -49,4 +50,4 @@ def checkpoint_from(args: Arguments) -> Checkpoint:
 
 
 def model_from(args: Arguments, **defaults: Any) -> Model:
-    return Model(checkpoint_from(args), backend_from(args, **defaults))
+    return model_of(checkpoint_from(args), backend_from(args, **defaults))

@@ -37,8 +37,9 @@ def print_score(title: str, score: Score) -> None:
             print(f"  {op:<2} {correct:>9,} of {total:>9,}  {percent(correct, total, 3):>8}")
 
 
-def print_samples(model: Model, samples: Sequence[Sample]) -> None:
-    continues = isinstance(model, LanguageModel) or isinstance(model.task, PlainTask)
+def print_samples(model: Model, samples: Sequence[Sample], raw: bool = False) -> None:
+    has_no_template = isinstance(model, LanguageModel) and not model.base.tokenizer.template
+    continues = raw or has_no_template or isinstance(model.task, PlainTask)
     texts = [f"{prompt}{'' if continues else ' -> '}{text}" for prompt, text in samples]
     print(*texts, sep="\n---\n" if any("\n" in text for text in texts) else "\n")
 

@@ -118,7 +118,7 @@ def file_entries(task: Task, path: Path, reading: Reading, report: FileReport) -
             reading = Reading.of(vars(task))
     pairs, faults, report.taken = records.pairs_and_faults(path, reading)
     found = dict[str, tuple[int, dict[str, None]]]()
-    for line, prompt, completion, _ in pairs:
+    for line, prompt, completion in pairs:
         if (length := len(prompt) + len(completion)) > LONGEST_EXAMPLE:
             faults.append((line, f"it has {length:,} characters, and the limit is {LONGEST_EXAMPLE:,}"))
         else:

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from tinyarith.evaluation.language_model import LanguageModel
 from tinyarith.evaluation.model import Model
 from tinyarith.evaluation.scoring import TOKENS_AT_ONCE, Predictor
 from tinyarith.problem_files.reading import Reading
+from tinyarith.tasks.own.chat_format import REPLY_TOKENS
 from tinyarith.tasks.own.plain_task import PlainTask
 
 MOST_SAMPLES, MOST_TOKENS = 10_000, 100_000
@@ -54,14 +55,20 @@ def loss_on_file(model: Model, task: PlainTask, path: Path, reading: Reading) ->
     return TextLoss.of(model.predictor, TextProblems(texts)), skipped
 
 
-def generate(model: Model, prompt: str = "", samples: int | None = None, max_tokens: int | None = None) -> list[Sample]:
+def generate(
+    model: Model, prompt: str = "", samples: int | None = None, max_tokens: int | None = None, raw: bool = False
+) -> list[Sample]:
     """What the model writes after the prompt. It draws at random if it came from `with_sampling`."""
     for name, value, most in (("--samples", samples, MOST_SAMPLES), ("--max-tokens", max_tokens, MOST_TOKENS)):
         if value is not None and not 1 <= value <= most:
             raise InputError(f"{name} must be from 1 to {most:,}, not {value}")
     if isinstance(model, LanguageModel):
-        limit: dict[str, Any] = {"max_tokens": max_tokens} if max_tokens else {}
-        return [Sample(prompt, model.generate(prompt, **limit)) for _ in range(samples or 1)]
+        if not prompt:
+            raise InputError("a Hugging Face model needs a prompt")
+        most = max_tokens or min(REPLY_TOKENS, model.config.max_length + 1 - len(model.token_ids(prompt, chat=not raw)))
+        return [Sample(prompt, model.generate(prompt, most, chat=not raw)) for _ in range(samples or 1)]
+    if raw:
+        raise InputError("--raw leaves out a chat template, which only a Hugging Face model has")
     if isinstance(model.task, PlainTask):
         return _continue(model.predictor, model.task, composed(prompt), samples, max_tokens)
     problems = [model.accept(prompt)] * (samples or 1) if prompt else model.held_out(samples or 1)

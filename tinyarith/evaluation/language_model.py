@@ -1,9 +1,8 @@
-"""A Llama from a Hugging Face folder, run by the same readable ops and the same forward pass as our own models."""
+"""A Llama from a Hugging Face folder, tuned or not, run by the same ops and the same forward pass as our own models."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -14,58 +13,43 @@ from tinyarith.evaluation.model import Model
 from tinyarith.introspection.hooks import hooked
 from tinyarith.model import transformer
 from tinyarith.model.block import Span
-from tinyarith.model.config import ModelConfig
 from tinyarith.model.decoding import new_caches
-from tinyarith.storage.hugging_face import read_folder, read_tokenizer
+from tinyarith.storage.checkpoint import Checkpoint
+from tinyarith.storage.hugging_face import read_folder
+from tinyarith.storage.pretrained import Base, base_of
 
 CHUNK = 64  # tokens of the prompt that are read at once, so that memory does not grow with its square
 
 
-class NoRecipeError(InputError, AttributeError):
-    """It is an AttributeError too, so that `hasattr` and a notebook's completion can ask for a recipe."""
-
-
 class LanguageModel(Model):
-    """A model with weights, hooks and logits, but no task or recipe. Methods that need those raise an error."""
+    """`ask` and `evaluate` put a prompt into the chat template. `generate`, `encode` and a trace take text as it is."""
 
-    def __init__(self, folder: Path) -> None:
-        self._config, self.weights, self.end_tokens = read_folder(folder)
-        self.folder, self.backend, self.hooks = folder, Backend(), ()
-        self.sampling = None
+    def __init__(self, checkpoint: Checkpoint, backend: Backend, base: Base) -> None:
+        super().__init__(checkpoint, backend)
+        self.base, self.folder, self.end_tokens = base, base.folder, base.tokenizer.end_tokens
 
     @property
-    def config(self) -> ModelConfig:
-        return self._config
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name not in ("recipe", "step") and not isinstance(getattr(Model, name, None), property):
-            raise AttributeError(f"a LanguageModel has no attribute {name!r}")
-        raise NoRecipeError(
-            "a Hugging Face model has no task and no recipe, so it cannot be asked problems, scored, saved or "
-            "exported: it has generate, encode, logits, hooks and weights, and it can be traced"
-        )
-
-    @cached_property
     def tokenizer(self) -> Any:
-        return read_tokenizer(self.folder)
+        return self.base.tokenizer.library
 
-    def token_ids(self, text: object, add_special_tokens: bool = True) -> list[int]:
+    def token_ids(self, text: object, add_special_tokens: bool = True, chat: bool = False) -> list[int]:
         if not isinstance(text, str):
             raise InputError(f"this model takes text, not a {type(text).__name__}")
-        tokenizer = self.tokenizer
-        try:
-            ids = list(tokenizer.encode(text, add_special_tokens=add_special_tokens).ids)
-        except Exception as error:  # the library has no class of its own
-            reason = " ".join(str(error).split())
-            raise InputError(f"this model's tokenizer cannot encode {text[:40]!a} ({reason})") from None
+        tokenizer = self.base.tokenizer
+        ids = tokenizer.encode_chat([("user", text)]) if chat else tokenizer.encode(text, add_special_tokens)
         if not 1 <= len(ids) <= self.config.max_length:
             raise InputError(f"a text must have 1 to {self.config.max_length:,} tokens, and this has {len(ids):,}")
-        if max(ids) >= self.config.vocab_size:
-            raise InputError(f"the tokenizer gives token {max(ids):,}, and the model has {self.config.vocab_size:,}")
         return ids
 
     def token_text(self, token: int) -> str:
-        return self.tokenizer.decode([int(token)], skip_special_tokens=False)
+        return self.base.tokenizer.decode([int(token)])
+
+    def save(self, path: str | Path) -> None:
+        """The file holds the adapters alone."""
+        weights, stored = self.checked_weights, read_folder(self.folder)[1]
+        for name in (name for name in stored if not np.array_equal(weights[name], stored[name])):
+            raise InputError(f"weights[{name!r}] was changed, and a checkpoint holds only adapters: export the model")
+        super().save(path)
 
     def encode(self, problems: Iterable[Any]) -> Batch:
         """Each problem is a pair of prompt and completion, or a text whose first token serves as the prompt."""
@@ -84,15 +68,18 @@ class LanguageModel(Model):
             tokens[row, : len(ids)], roles[row, given : len(ids)] = ids, Role.STEP
         return Batch(tokens, roles, lengths)
 
-    def generate(self, prompt: str, max_tokens: int = 40) -> str:
-        """What follows the prompt, up to an end token. Decoding is greedy, unless `with_sampling` made this model."""
+    def generate(self, prompt: str, max_tokens: int = 40, chat: bool = False) -> str:
+        """What follows the prompt, up to an end token. Decoding is greedy, unless `with_sampling` made this model.
+
+        With `chat`, the prompt is a user's turn in the chat template, if the model has one.
+        """
         if self.sampling and self.sampling.tries > 1:
             raise InputError("a Hugging Face model has no answers to vote on: leave out tries, and generate again")
-        ids, config, w = self.token_ids(prompt), self.config, self.checked_weights
+        ids, config, w = self.token_ids(prompt, chat=chat), self.config, self.checked_weights
         room = config.max_length - len(ids) + 1
         if not isinstance(max_tokens, int) or not 1 <= max_tokens <= room:
             raise InputError(f"max_tokens must be from 1 to {room:,} after this prompt, not {max_tokens!r}")
-        ops, prompt_length, past = hooked(self.backend.ops, self.hooks), len(ids), 0
+        ops, prompt_length, past = hooked(self.backend.readable.ops, self.hooks), len(ids), 0
         caches = new_caches(ops, config, w, 1, len(ids) + max_tokens)
         while len(ids) < prompt_length + max_tokens:
             unread = ids[past : past + CHUNK]
@@ -104,9 +91,12 @@ class LanguageModel(Model):
                 if token in self.end_tokens:
                     break
                 ids.append(token)
-        # Some tokenizers drop the space that starts a text, so the prompt is decoded too, and then cut off.
-        whole, start = (self.tokenizer.decode(part, skip_special_tokens=False) for part in (ids, ids[:prompt_length]))
-        return whole[len(start) :]
+        return self.base.tokenizer.decode(ids[prompt_length:], after=ids[:prompt_length])
 
     def _any_text(self) -> Batch:
         return Batch(np.zeros((1, 2), np.int64), np.array([[Role.GIVEN, Role.STEP]]), np.array([2]))
+
+
+def model_of(checkpoint: Checkpoint, backend: Backend) -> Model:
+    base = base_of(checkpoint.recipe)
+    return LanguageModel(checkpoint, backend, base) if base else Model(checkpoint, backend)

@@ -32,9 +32,11 @@ from tinyarith.ops import greedy
 from tinyarith.ops.arrays import Array
 from tinyarith.ops.table import OpTable
 from tinyarith.tasks.any_length.task import MOST_TOKENS
+from tinyarith.training.footprint import fitting_tokens
 from tinyarith.training.recipe import Recipe
 
 TOKENS_AT_ONCE = 2**16  # in the cache of the long problems that are decoded together
+CACHE_NUMBERS = 2 * 10**8  # a large model's cache holds fewer tokens than that
 
 
 class Answers(NamedTuple):
@@ -49,7 +51,7 @@ class Answers(NamedTuple):
     @classmethod
     def blank(cls, count: int, jobs: list[Prompts], answer_type: type) -> "Answers":
         shape = (count, max((job.steps for job in jobs), default=0))
-        tokens, margins = np.full(shape, -1, np.int16), np.full(shape, np.inf, np.float32)
+        tokens, margins = np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
         return cls(tokens, margins, np.zeros(count, answer_type), np.zeros(count, bool))
 
     def put(self, rows: Array, tokens: Array, margins: Array, values: Array, readable: Mask) -> None:
@@ -169,7 +171,7 @@ class Predictor:
             losses, _ = ops["loss"].cross_entropy.forward(logits, targets, loss_weights)
             return int((right & counted[part.where]).sum()), float(ops.to_host(losses.loss))
 
-        parts = micro_batches.split(batch, self.backend.micro_batch_tokens)
+        parts = micro_batches.split(batch, fitting_tokens(self.recipe, self.backend.micro_batch_tokens))
         right, losses = zip(*self.backend.map(measure, parts), strict=True)
         return sum(right), int(counted.sum()), sum(losses)
 
@@ -177,7 +179,7 @@ class Predictor:
         config, length = self.recipe.model_config, group.tokens.shape[1] + group.steps
         if self.recipe.data.format.end is None and length <= config.max_length:
             return self.backend.decode_rows(config)
-        return max(1, TOKENS_AT_ONCE // length)
+        return max(1, min(TOKENS_AT_ONCE, CACHE_NUMBERS // (3 * config.width * config.depth)) // length)
 
     def _decode_all(self, jobs: list[Prompts]) -> Iterator[Decoded]:
         return self.backend.map(self._decode, jobs)
@@ -214,6 +216,8 @@ class Predictor:
 
     def _probed(self, group: Prompts) -> Prompts:
         rows, tokens, steps, places = group
+        if not (self.shift or self.extra_tokens or self.recipe.model_config.uses("learned")):
+            return group
         config, ids = self.recipe.model_config, self.recipe.data.format.tokenizer.ids
         if min(self.shift, self.extra_tokens) < 0:
             raise InputError("a shift or a number of extra tokens cannot be negative")

@@ -9,6 +9,7 @@ from tinyarith.backends.base import Backend
 from tinyarith.errors import InputError
 from tinyarith.model.weights import count_parameters
 from tinyarith.storage.checkpoint import BEST_SHIPPED, MODEL_FILE, PROVED, Checkpoint, load_checkpoint, locate
+from tinyarith.storage.pretrained import base_of
 from tinyarith.storage.support import Support, own_code
 from tinyarith.storage.tensor_file import read_tensors
 from tinyarith.tasks.own.task import OwnTask
@@ -62,7 +63,9 @@ def _load(path: Path) -> Checkpoint:
     if written := _own_writing(path):
         raise InputError(f"{path} writes a {written} of your own, which is Python code that a page cannot run")
     checkpoint = load_checkpoint(path)
-    recipe = checkpoint.recipe
+    if base_of(checkpoint.recipe):
+        raise InputError(f"{path} is a tuned Hugging Face model, whose tokenizer has no browser version")
+    recipe = (checkpoint := checkpoint.merged()).recipe
     for name in own_code(recipe):
         raise InputError(f"{path} was trained with a {name} of your own, which is Python code that a page cannot run")
     Backend().check_computes(recipe)

@@ -95,6 +95,8 @@ def begin(recipe: Recipe, backend: Backend, start: Checkpoint | None = None) -> 
             log.warning("--init-params was trained on another split, so it has seen problems held out here")
     elif recipe.init_params:
         raise InputError(f"this recipe starts from the model {recipe.init_params}: give that to fit, as init_params=")
+    elif recipe.lora:
+        raise InputError("--lora tunes a trained model, so it needs --init-params")
     elif recipe.preset == "reference-finetune":
         raise InputError("--preset reference-finetune needs --init-params, the model of a reference run")
     if isinstance(recipe.data, PlainTask) and (recipe.group_size or recipe.target_accuracy is not None):

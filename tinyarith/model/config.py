@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from types import ModuleType
 
 from tinyarith.errors import InputError
-from tinyarith.ops import gelu, layer_norm, rms_norm, swiglu
+from tinyarith.ops import gelu, layer_norm, linear, lora, rms_norm, swiglu
 from tinyarith.util.settings import SIZE, SWITCH, TEXT, check_settings, one_of, setting, whole
 
 POSITION_SCHEMES = ("learned", "sinusoidal", "rope", "alibi", "none", "place")
@@ -23,8 +24,12 @@ class Architecture:
     kv_heads: int | None = model_setting(None, SIZE, "key and value heads, each shared by a group of the --heads")
     tie_embeddings: bool = model_setting(False, SWITCH, "use the token embedding as the head too")
     loops: int = model_setting(1, whole(1, 1000), "how many times the blocks are run, with the same weights each time")
+    lora: int = model_setting(0, whole(0, 1024), "freeze --init-params, and learn corrections of this rank (0: do not)")
     block_settings: str = model_setting("", TEXT, "with --ops, values for your block's SETTINGS, as experts=4,top=1")
     block_shapes: dict[str, list[int]] | None = field(default=None, hash=False)  # if a user's block has other weights
+    # Only a model imported from Hugging Face sets these two.
+    mlp_width: int | None = None  # hidden units, in place of the usual number
+    rms_eps: float | None = None  # in place of rms_norm.EPS
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,6 @@ class ModelConfig(Architecture):
     rope_base: float = 100.0
     places: int = 0  # rows of the place embedding, if the positions include `place`
     fields: int = 0  # how many roles a token can have on squared paper, for `grid` and `local` positions
-    # Only a model imported from Hugging Face sets these two.
-    mlp_width: int | None = None  # hidden units, in place of the usual number
-    rms_eps: float | None = None  # in place of rms_norm.EPS
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -75,6 +77,11 @@ class ModelConfig(Architecture):
     def is_grouped(self) -> bool:
         """Whether it has grouped-query attention."""
         return self.kv_heads not in (None, self.heads)
+
+    @cached_property
+    def projection(self) -> ModuleType:
+        """The op that multiplies by a block's matrices."""
+        return lora if self.lora else linear
 
     @cached_property
     def norm_settings(self) -> tuple[float, ...]:

@@ -7,7 +7,7 @@ from tinyarith.model import block
 from tinyarith.model.block import Span
 from tinyarith.model.calls import Backward, Forward, Saved, of_block
 from tinyarith.model.config import NORMS, ModelConfig
-from tinyarith.model.weights import Weights
+from tinyarith.model.weights import Weights, is_adapter
 from tinyarith.ops import embedding, learned_positions, linear, sinusoidal_positions, tied_head
 from tinyarith.ops.arrays import Array
 from tinyarith.ops.table import OpTable
@@ -44,6 +44,8 @@ def forward(
         wanted = span._replace(depth=depth, first=span.first if depth == config.depth - 1 else 0)
         cache = caches[depth] if caches else None
         x, run.saved[name] = (ops.block or block).forward(ops[name], config, own, x, wanted, cache)
+        if caches:  # decoding has no backward pass
+            del run.saved[name]
 
     x = run(NORMS[config.norm], x, *config.norm_settings, at="final_norm")
     if config.tie_embeddings:
@@ -65,6 +67,8 @@ def backward(ops: OpTable, config: ModelConfig, dlogits: Array, s: Saved) -> Wei
         dx, block_grads = (ops.block or block).backward(ops[name], dx, s[name])
         for tensor, grad in block_grads.items():
             back.keep(f"blocks.{depth % config.layers}.{tensor}", grad, at=f"{name}.{tensor}_sum")
+    if config.lora:  # all else is frozen
+        return {name: grad for name, grad in back.grads.items() if is_adapter(name)}
 
     if config.on_paper:
         back(embedding, dx, at="field_embedding")

@@ -22,7 +22,7 @@ def shapes_of_block(config: ModelConfig) -> Shapes:
     # SwiGLU has two inputs for each hidden unit. With 8C/3 of those, it has about as many weights as GELU's 4C.
     inputs_each, hidden = (2, 8 * math.ceil(C / 3)) if config.mlp == "swiglu" else (1, 4 * C)
     hidden = config.mlp_width or hidden
-    return {
+    found = {
         **_shapes_of_norm(config, "attn_norm"),
         "attn.qkv": (C, C + 2 * kv_width),
         **_shapes_of_attention(config),
@@ -31,6 +31,9 @@ def shapes_of_block(config: ModelConfig) -> Shapes:
         "mlp.up": (C, inputs_each * hidden),
         "mlp.down": (hidden, C),
     }
+    for name in filter(is_matrix, list(found)) if config.lora else ():
+        found |= {f"{name}.lora_a": (found[name][0], config.lora), f"{name}.lora_b": (config.lora, found[name][1])}
+    return found
 
 
 def shapes(config: ModelConfig) -> Shapes:
@@ -68,12 +71,20 @@ def is_matrix(name: str) -> bool:
     return not name.endswith(("embedding", ".gain", ".bias", ".mask"))
 
 
-def initial_weights(config: ModelConfig, rng: np.random.Generator, init: str = "fan-in") -> dict[str, Array]:
+def is_adapter(name: str) -> bool:
+    return name.endswith((".lora_a", ".lora_b"))
+
+
+def initial_weights(
+    config: ModelConfig, rng: np.random.Generator, init: str = "fan-in", given: Weights | None = None
+) -> dict[str, Array]:
     weights: dict[str, Array] = {}
     for name, shape in shapes(config).items():
-        if name.endswith((".gain", ".mask")):
+        if given and name in given:
+            weights[name] = given[name]
+        elif name.endswith((".gain", ".mask")):
             weights[name] = np.ones(shape, np.float32)
-        elif name.endswith(".bias"):
+        elif name.endswith((".bias", ".lora_b")):
             weights[name] = np.zeros(shape, np.float32)
         else:
             deviation = 0.02 if init == "normal-0.02" else _fan_in_deviation(config, name, inputs=shape[0])

@@ -24,6 +24,7 @@ from tinyarith.ops import (
     learned_positions,
     linear,
     local_attention,
+    lora,
     repeat_kv,
     residual,
     rms_norm,
@@ -57,6 +58,7 @@ class OpTable:
     layer_norm: Op = layer_norm
     rms_norm: Op = rms_norm
     linear: Op = linear
+    lora: Op = lora
     repeat_kv: Op = repeat_kv
     rope: Op = rope
     attention: Op = attention

@@ -8,22 +8,21 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tinyarith.data.text.problems import composed
+from tinyarith.data.text.problems import Conversation, composed
 from tinyarith.errors import InputError
 from tinyarith.problem_files.kinds import kind_of_file
 from tinyarith.problem_files.pairs import json_records, tables, text_lines
 from tinyarith.problem_files.pairs.names import IN_FRONT, Choice, choose, plain
 from tinyarith.problem_files.reader import shorten
-from tinyarith.problem_files.reading import LARGEST_FILE, WITHOUT_PROMPTS, Fields, Reading, Records, Turns
+from tinyarith.problem_files.reading import LARGEST_FILE, WITHOUT_PROMPTS, Fields, Reading, Records
 from tinyarith.problem_files.workbook import Formatted
-from tinyarith.text_files import read_lines
+from tinyarith.text_files import read_lines, read_text
 
 
 class Pair(NamedTuple):
     line: int
     prompt: str
     completion: str
-    turns: Turns = ()  # if it is from a chat: the turns before the completion, which `prompt` joins
 
 
 class Pairs(NamedTuple):
@@ -34,9 +33,10 @@ class Pairs(NamedTuple):
 
 def read_pairs(path: Path, reading: Reading | None = None) -> Pairs:
     """Every pair in the file. The first bad record is an error."""
-    found = pairs_and_faults(path, reading or Reading())
+    found = pairs_and_faults(path, reading := reading or Reading())
     for line, reason in found.faults:
-        raise InputError(f"{path}, line {line}: {reason}")
+        judged = f" (it is read as {kind_of_file(path, reading)}: see --read-as)" if path.suffix == ".txt" else ""
+        raise InputError(f"{path}, line {line}: {reason}{judged}")
     return found
 
 
@@ -54,7 +54,11 @@ def pairs_and_faults(path: Path, reading: Reading, in_front: Sequence[str] = IN_
             faults.append((line, fault))
         else:
             prompt = "\n".join(filter(None, (fields[column][1] for column in choice.prompt)))
-            pairs.append(Pair(line, composed(prompt), composed(fields[choice.completion][1]), turns))
+            prompt = composed(prompt)
+            if turns and not (reading.prompt_field or reading.completion_field):
+                prompt = Conversation(prompt)
+                prompt.turns = tuple((role, composed(text)) for role, text in turns)
+            pairs.append(Pair(line, prompt, composed(fields[choice.completion][1])))
             taken = taken or _taken(fields, choice, pairs[0], note)
             if in_front and not reading.prompt_field:
                 unused.note(pairs[-1], {plain(fields[column][0]): fields[column][1] for column in choice.unused})
@@ -71,7 +75,8 @@ def _records(path: Path, reading: Reading) -> Records:
     reading.check_fits(kind)
     if path.suffix.lower() == ".xlsx":
         return tables.from_workbook(path, reading)
-    lines = list(read_lines(path, LARGEST_FILE))
+    # A JSON list may be one long line.
+    lines = [read_text(path)] if path.suffix.lower() == f".{kind}" else list(read_lines(path, LARGEST_FILE))
     if kind == "json":
         return json_records.from_json(lines, path)
     if kind == "table":

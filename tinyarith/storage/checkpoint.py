@@ -1,6 +1,7 @@
 """A checkpoint: one file with a model's weights and the recipe that made them."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from tinyarith.errors import InputError
 from tinyarith.model.weights import Weights, count_parameters, shapes
+from tinyarith.storage.pretrained import Base, base_weights, with_stored_base, without_base
 from tinyarith.storage.task_paths import with_task_path, without_task_path
 from tinyarith.storage.tensor_file import read_tensors, write_tensors
 from tinyarith.storage.version_1 import MISSING_SETTINGS
@@ -39,7 +41,18 @@ class Checkpoint(NamedTuple):
         return cls(state.recipe, model_weights(state.train_state.weights), state.step)
 
     def save(self, path: Path) -> None:
-        write_tensors(path, self.weights, header(self.recipe, self.step))
+        write_tensors(path, without_base(self.recipe, self.weights), header(self.recipe, self.step))
+
+    def merged(self) -> "Checkpoint":
+        """A model with no adapters that computes the same: each matrix takes its correction in."""
+        if not self.recipe.lora:
+            return self
+        w, recipe = self.weights, replace(self.recipe, lora=0)
+        weights = {
+            name: w[name] + w[f"{name}.lora_a"] @ w[f"{name}.lora_b"] if f"{name}.lora_a" in w else w[name]
+            for name in shapes(recipe.model_config)
+        }
+        return Checkpoint(recipe, weights, self.step)
 
 
 def shipped_models() -> list[str]:
@@ -61,7 +74,7 @@ def locate(name: str | Path | None) -> Path:
     if name and path.is_file():
         return path
     if name and is_foreign_folder(path):
-        raise InputError(f"{path} is a Hugging Face folder, which has no task: open it in Python, with tinyarith.load")
+        raise InputError(f"{path} is a Hugging Face folder, which is for ask, evaluate, generate and --init-params")
     if name and (path / MODEL_FILE).is_file():
         return path / MODEL_FILE
     if str(path) in shipped_models():
@@ -72,9 +85,13 @@ def locate(name: str | Path | None) -> Path:
 
 
 def load_checkpoint(name: str | Path | None = None, format_file: FormatFile | None = None) -> Checkpoint:
+    if name and is_foreign_folder(Path(name)):
+        base = Base(Path(name))
+        return Checkpoint(base.recipe, base.weights)
     path = locate(name)
     weights, metadata = read_tensors(path)
     recipe, step = read_header(path, metadata, format_file)
+    weights = base_weights(recipe) | weights
     check_weights(path, recipe, weights)
     return Checkpoint(recipe, weights, step)
 
@@ -100,7 +117,7 @@ def read_header(path: Path, metadata: dict[str, str], format_file: FormatFile | 
         raise InputError(f"{path}: its recipe cannot be read, and may need a newer tinyarith ({error})") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return with_task_path(recipe), int(metadata["step"])
+    return with_stored_base(with_task_path(recipe), path), int(metadata["step"])
 
 
 def check_weights(path: Path, recipe: Recipe, weights: Weights) -> None:

@@ -17,6 +17,8 @@ from tinyarith.errors import InputError
 from tinyarith.model.weights import shapes_of_block
 from tinyarith.storage import llama
 from tinyarith.storage.checkpoint import Checkpoint
+from tinyarith.storage.hugging_face import read_json
+from tinyarith.storage.pretrained import TEXT_FILES, Base, base_of
 from tinyarith.storage.support import Support, own_code
 from tinyarith.tasks.any_length import layout
 from tinyarith.tasks.any_length.format import SquaredPaper
@@ -27,6 +29,7 @@ from tinyarith.training.recipe import Recipe
 from tinyarith.util.atomic_write import write_whole
 
 WEIGHTS = "weights.safetensors"
+ADAPTER = "adapter"  # a folder of its own, or transformers would add it to the merged weights again
 IN_PYTORCH = Support(  # what standalone/model.py.in computes
     choices={
         "positions": ("learned", "sinusoidal", "rope", "alibi", "none", "place", "grid"),
@@ -40,41 +43,50 @@ IN_PYTORCH = Support(  # what standalone/model.py.in computes
         *(f"{norm}_norm.{weight}" for norm in ("attn", "mlp", "final") for weight in ("gain", "bias")),
     ),
 )
+_FOR_TORCH = {"format": "pt"}
 log = logging.getLogger(__name__)
 
 
 def export(checkpoint: Checkpoint, folder: Path) -> list[str]:
     """Write the export and return the names of its files. If any file cannot be written, all are removed."""
-    recipe, config = checkpoint.recipe, checkpoint.recipe.model_config
-    _check_is_our_forward(recipe)
+    base, merged = base_of(checkpoint.recipe), checkpoint.merged()
+    recipe, config = merged.recipe, merged.recipe.model_config
+    _check_is_our_forward(recipe, IN_PYTORCH if base is None else llama.IN_LLAMA)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder: an export overwrites nothing, so name a new one")
 
-    contents = {"model.py": _standalone("model"), "model.json": _json(_description(recipe))}
-    if config.uses("place") or config.uses("grid"):
-        contents["places.py"] = _places_file(recipe)
-    if not llama.not_in_llama(recipe):
-        contents |= _for_transformers(checkpoint)
+    if base:
+        contents = _like_its_base(base, merged) | (_adapter(base, checkpoint) if checkpoint.recipe.lora else {})
+    else:
+        contents = {"model.py": _standalone("model"), "model.json": _json(_description(recipe))}
+        if config.uses("place") or config.uses("grid"):
+            contents["places.py"] = _places_file(recipe)
+        if not llama.not_in_llama(recipe):
+            contents |= _for_transformers(merged)
 
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        checkpoint.save(folder / WEIGHTS)
+        if not base:
+            merged.save(folder / WEIGHTS)
         for name, content in contents.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             write_whole(folder / name, content)
     except BaseException:
         for name in (WEIGHTS, *contents):
             with suppress(OSError):
                 (folder / name).unlink()
+        with suppress(OSError):
+            (folder / ADAPTER).rmdir()
         raise
-    return [WEIGHTS, *contents]
+    return [*contents] if base else [WEIGHTS, *contents]
 
 
-def _check_is_our_forward(recipe: Recipe) -> None:
+def _check_is_our_forward(recipe: Recipe, support: Support) -> None:
     if own := own_code(recipe):
         raise InputError(
             f"this model was trained with your own {', '.join(own)}, which is Python code that an export cannot hold"
         )
-    for what in IN_PYTORCH.lacks(recipe):
+    for what in support.lacks(recipe):
         raise InputError(f"this model has {what}, which the exported model.py does not compute")
     if recipe.changed_ops is None and (forwards := [name for name in recipe.own_ops if name.endswith(".forward")]):
         log.warning(f"this model was trained with your {', '.join(forwards)}: the export is right only if ours matches")
@@ -152,9 +164,27 @@ def _for_transformers(checkpoint: Checkpoint) -> dict[str, bytes]:
     return {
         "config.json": _json(llama.settings_of(config) | {"bos_token_id": None, "eos_token_id": end}),
         "generation_config.json": _json(generation),
-        "model.safetensors": safetensors.numpy.save(tensors, {"format": "pt"}),
+        "model.safetensors": safetensors.numpy.save(tensors, _FOR_TORCH),
         "tokenizer.json": _json(tokenizer),
         "tokenizer_config.json": _json(tokenizer_settings),
+    }
+
+
+def _like_its_base(base: Base, merged: Checkpoint) -> dict[str, bytes]:
+    """The base's own settings and tokenizer. The weights are float32, since 16 bits would round a correction away."""
+    copied = {name: (base.folder / name).read_bytes() for name in TEXT_FILES if (base.folder / name).is_file()}
+    settings = read_json(base.folder / "config.json")
+    settings |= dict.fromkeys(settings.keys() & {"dtype", "torch_dtype"}, "float32")
+    tensors = llama.to_llama(merged.recipe.model_config, merged.weights)
+    return copied | {"config.json": _json(settings), "model.safetensors": safetensors.numpy.save(tensors, _FOR_TORCH)}
+
+
+def _adapter(base: Base, tuned: Checkpoint) -> dict[str, bytes]:
+    config = tuned.recipe.model_config
+    tensors = llama.to_peft(config, tuned.weights)
+    return {
+        f"{ADAPTER}/adapter_config.json": _json(llama.peft_settings(config, base.folder.name)),
+        f"{ADAPTER}/adapter_model.safetensors": safetensors.numpy.save(tensors, _FOR_TORCH),
     }
 
 

@@ -23,7 +23,7 @@ _TYPES = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 
 def read_folder(folder: Path) -> tuple[ModelConfig, Weights, list[int]]:
     """The shape of the model, its weights, and the tokens that end a text."""
-    settings = _read_json(folder / "config.json")
+    settings = read_json(folder / "config.json")
     try:
         config = llama.config_from(settings)
     except InputError as error:
@@ -31,7 +31,7 @@ def read_folder(folder: Path) -> tuple[ModelConfig, Weights, list[int]]:
     end_tokens = _end_tokens(folder, settings)
     if (needed := BYTES_PER_WEIGHT * count_parameters(config)) > (memory := physical_memory()):
         raise InputError(f"{folder} needs {needed // 10**9:,} GB of memory, and this machine has {memory / 1e9:.1f} GB")
-    tensors = {name: tensor for path in _weight_files(folder) for name, tensor in _read_tensors(path).items()}
+    tensors = {name: tensor for path in weight_files(folder) for name, tensor in _read_tensors(path).items()}
     try:
         if config.layers > len(tensors):
             raise InputError(f"it has {len(tensors)} tensors, which is too few for {config.layers:,} layers")
@@ -44,7 +44,7 @@ def read_folder(folder: Path) -> tuple[ModelConfig, Weights, list[int]]:
 def _end_tokens(folder: Path, settings: dict[str, Any]) -> list[int]:
     """As in transformers, config.json says where to stop only if there is no generation_config.json."""
     if (path := folder / "generation_config.json").exists():
-        settings = _read_json(path)
+        settings = read_json(path)
         try:
             check_keys(settings, {"eos_token_id"})
         except InputError as error:
@@ -82,7 +82,7 @@ def ready_to_encode(tokenizer: Any) -> Any:
     return tokenizer
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     try:
         document = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
@@ -92,10 +92,10 @@ def _read_json(path: Path) -> dict[str, Any]:
     return document
 
 
-def _weight_files(folder: Path) -> list[Path]:
+def weight_files(folder: Path) -> list[Path]:
     if (folder / WEIGHTS).exists() or not (folder / INDEX).exists():
         return [folder / WEIGHTS]
-    shards = _read_json(folder / INDEX).get("weight_map")
+    shards = read_json(folder / INDEX).get("weight_map")
     if not isinstance(shards, dict) or not all(isinstance(x, str) and Path(x).name == x for x in shards.values()):
         raise InputError(f"{folder / INDEX} needs a weight_map that names files in its own folder")
     return [folder / name for name in sorted(set(shards.values()))]

@@ -119,6 +119,26 @@ def to_llama(config: ModelConfig, weights: Weights) -> dict[str, Array]:
     return tensors
 
 
+def to_peft(config: ModelConfig, weights: Weights) -> dict[str, Array]:
+    """The adapters, as PEFT stores them. The parts of one of our matrices share its lora_a."""
+    tensors = {}
+    for name in (name for name in weights if f"{name}.lora_a" in weights):
+        lora_a, lora_b, start = weights[f"{name}.lora_a"].T, weights[f"{name}.lora_b"].T, 0
+        for part, (rows, _) in _parts(config, name, weights[name].shape).items():
+            module = f"base_model.model.{part.removesuffix('.weight')}"
+            tensors[f"{module}.lora_A.weight"] = lora_a.copy()
+            tensors[f"{module}.lora_B.weight"] = lora_b[start : start + rows][_row_order(config, part, rows)].copy()
+            start += rows
+    return tensors
+
+
+def peft_settings(config: ModelConfig, base: str) -> dict[str, Any]:
+    """The contents of adapter_config.json. PEFT scales a correction by lora_alpha / r, and ours is not scaled."""
+    modules = [part.partition(".")[2] for parts in IN_BLOCK.values() for part in parts if part.endswith("_proj")]
+    sizes = {"r": config.lora, "lora_alpha": config.lora, "target_modules": modules}
+    return {"peft_type": "LORA", "task_type": "CAUSAL_LM", "base_model_name_or_path": base} | sizes
+
+
 def from_llama(config: ModelConfig, tensors: dict[str, Array]) -> Weights:
     """Convert Llama's tensors to ours. This empties `tensors`, so that a large model is never in memory twice."""
     # A tied model may store its one table under either name, or under both.

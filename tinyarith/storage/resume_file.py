@@ -7,6 +7,7 @@ from tinyarith.data.replay import HardProblems
 from tinyarith.errors import InputError
 from tinyarith.model.weights import Weights
 from tinyarith.storage.checkpoint import check_weights, header, read_header
+from tinyarith.storage.pretrained import base_weights, without_base
 from tinyarith.storage.tensor_file import read_tensors, write_tensors
 from tinyarith.storage.version_1 import MISSING_RUN_STATE
 from tinyarith.tasks.user_format import FormatFile
@@ -18,6 +19,7 @@ _STORED_AS = {"m": "means", "v": "squares"}  # the file format's names for these
 
 def save_state(state: RunState, path: Path) -> None:
     weights, moments = state.train_state
+    weights = without_base(state.recipe, weights)
     parts = {"weights": weights, "hard": {"pool": state.hard.pool, "waiting": state.hard.waiting}}
     parts |= {_STORED_AS.get(moment, moment): tensors for moment, tensors in moments.items()}
     tensors = {f"{part}/{name}": x for part, named in parts.items() for name, x in named.items()}
@@ -34,9 +36,10 @@ def load_state(path: Path, format_file: FormatFile | None = None) -> RunState:
     def part(prefix: str) -> Weights:
         return {name.split("/")[1]: x for name, x in stored.items() if name.startswith(prefix + "/")}
 
-    check_weights(path, recipe, model_weights(part("weights")))
+    weights = base_weights(recipe) | part("weights")
+    check_weights(path, recipe, model_weights(weights))
     names = {moment for rule in recipe.update_rules.values() for moment in rule.moments}
-    train_state = TrainState(part("weights"), {name: part(_STORED_AS.get(name, name)) for name in sorted(names)})
+    train_state = TrainState(weights, {name: part(_STORED_AS.get(name, name)) for name in sorted(names)})
     return RunState(
         recipe, train_state, step, HardProblems(**part("hard")), **MISSING_RUN_STATE | json.loads(metadata["run"])
     )

@@ -18,11 +18,8 @@ def without_task_path(recipe: Recipe) -> Recipe:
     """The recipe as a file stores it."""
     if not isinstance(task := recipe.data, OwnTask):
         return recipe
-    if _is_data_file(task.task_path) and task.task_path not in _noted(note := _note(recipe.task, task.fingerprint)):
-        with suppress(OSError):  # the data can still be found in the current folder, or named with --task
-            note.parent.mkdir(parents=True, exist_ok=True)
-            with note.open("ab") as file:
-                file.write(os.fsencode(task.task_path) + b"\n")
+    if _is_data_file(task.task_path):
+        note_path(recipe.task, task.fingerprint, task.task_path)
     return recipe.with_task_settings(task_path=recipe.task)
 
 
@@ -30,7 +27,7 @@ def with_task_path(recipe: Recipe) -> Recipe:
     """Fill in the path of a stored recipe's data file. The recipe may hold the file's name or its whole path."""
     if not isinstance(task := recipe.data, OwnTask) or recipe.task.lower().endswith(".py"):
         return recipe
-    paths = [str(task.path.absolute()), *_noted(_note(recipe.task, task.fingerprint))]
+    paths = [str(task.path.absolute()), *noted_paths(recipe.task, task.fingerprint)]
     places = [path for path in dict.fromkeys(paths) if _is_data_file(path)]
     for path in places[:-1]:  # the last is checked when its examples are needed
         with suppress(InputError, OSError):
@@ -44,9 +41,17 @@ def _is_data_file(path: str) -> bool:
     return os.path.isabs(path) and os.path.isfile(path) and not path.lower().endswith(".py")  # noqa: PTH113, PTH117
 
 
-def _noted(note: Path) -> list[str]:
+def note_path(name: str, fingerprint: str, path: str) -> None:
+    if path not in noted_paths(name, fingerprint):
+        with suppress(OSError):  # it can still be found in the current folder
+            (note := _note(name, fingerprint)).parent.mkdir(parents=True, exist_ok=True)
+            with note.open("ab") as file:
+                file.write(os.fsencode(path) + b"\n")
+
+
+def noted_paths(name: str, fingerprint: str) -> list[str]:
     with suppress(OSError):
-        return [os.fsdecode(line) for line in note.read_bytes().splitlines()]
+        return [os.fsdecode(line) for line in _note(name, fingerprint).read_bytes().splitlines()]
     return []
 
 

@@ -21,6 +21,7 @@ MISSING_SETTINGS: dict[str, Any] = (
     | dict(save_every=500, task_path="", init_params=None, own_ops=(), changed_ops=None)
     | dict(loss="", loss_fingerprint="")
     | dict(loops=1, dropout=0.0, block_shapes=None, block_settings="", ops_fingerprint="")
+    | dict(lora=0, mlp_width=None, rms_eps=None)
     | dict(read_as=None, prompt_field=None, completion_field=None, header=None, quoted=None, sheet=None, context=64)
 )
 MISSING_RUN_STATE: dict[str, Any] = dict(seconds=0.0, reached_target=False, loss_scale=None, options={})

@@ -8,6 +8,7 @@ from tinyarith.errors import InputError
 from tinyarith.optim.table import OPTIMIZERS
 from tinyarith.tasks.catalogue import FROM_FILES, PRESETS, SETTINGS, TASKS, kind_of, takers_of, with_kind_of_file
 from tinyarith.tasks.multiply import LOSSES
+from tinyarith.tasks.own.pretrained import PRETRAINED, PretrainedPairs, with_base
 from tinyarith.tasks.own.task import OwnTask
 from tinyarith.tasks.own.task_file import is_task_file
 from tinyarith.tasks.user_format import FormatFile
@@ -76,6 +77,8 @@ def with_task(recipe: Recipe, task: str | Path | None) -> Recipe:
         return recipe
     if not own or not is_task_file(task):
         raise InputError(f"--task {task} contradicts this model, which was trained on {recipe.task}")
+    if isinstance(own, PretrainedPairs) and not own.task_path:  # it has not been tuned, so any examples will do
+        return with_base(make_recipe(PRETRAINED, task=task, lora=0), own.base)
     read = own.read_again(Path(task))
     recipe = recipe.with_task_settings(task_path=str(read.path), task_file=read)
     recipe.data.training_side(1)  # which compares the fingerprints

@@ -10,7 +10,7 @@ from tinyarith.data.splits import SPLITS
 from tinyarith.data.task import Task
 from tinyarith.errors import InputError
 from tinyarith.model.config import ALL_SCHEMES, Architecture, ModelConfig, model_setting
-from tinyarith.model.weights import INITS, Weights, is_matrix, shapes
+from tinyarith.model.weights import INITS, Weights, is_adapter, is_matrix, shapes
 from tinyarith.optim.table import OPTIMIZERS
 from tinyarith.training.losses import CROSS_ENTROPY, Term
 from tinyarith.util.settings import (
@@ -166,10 +166,16 @@ class Recipe(Architecture):
         )
 
     @cached_property
+    def frozen(self) -> set[str]:
+        """The weights that LoRA leaves as they are."""
+        return {name for name in shapes(self.model_config) if not is_adapter(name)} if self.lora else set()
+
+    @cached_property
     def update_rules(self) -> dict[str, UpdateRule]:
-        """How each tensor is updated, by the tensor's name. A mask has no gradient, and so no rule."""
+        """How each tensor is updated, by the tensor's name. A mask or a frozen weight has no rule."""
         rules, own = {}, shapes(self.model_config)
-        for tensor in [*(name for name in own if not name.endswith(".mask")), *self.term_weights]:
+        learned = [name for name in own if not name.endswith(".mask") and name not in self.frozen]
+        for tensor in [*learned, *self.term_weights]:
             like = tensor if len(own.get(tensor, ())) == 2 else "head"  # Muon takes only a block's matrices
             optimizer = self.optimizer if OPTIMIZERS[self.optimizer].SPEC.takes(like) else "adamw"
             rules[tensor] = UpdateRule(optimizer, OPTIMIZERS[optimizer].SPEC.moments, self.decays(tensor))

@@ -1,6 +1,6 @@
 """What a step changes, and what else a run must remember in order to go on as if it had never stopped."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,9 +24,9 @@ class TrainState(NamedTuple):
                 moments.setdefault(moment, {})[name] = np.zeros_like(weights[name])
         return cls(weights, moments)
 
-    def mapped(self, function: Callable[[Any], Any]) -> "TrainState":
+    def mapped(self, function: Callable[[Any], Any], skip: Container[str] = ()) -> "TrainState":
         def each(tensors: Weights) -> Weights:
-            return {name: function(tensor) for name, tensor in tensors.items()}
+            return {name: tensor if name in skip else function(tensor) for name, tensor in tensors.items()}
 
         return TrainState(each(self.weights), {moment: each(tensors) for moment, tensors in self.moments.items()})
 
@@ -56,5 +56,5 @@ class RunState:
         return self.reached_target or self.step >= self.recipe.max_steps
 
 
-def first_weights(recipe: Recipe) -> Weights:
-    return initial_weights(recipe.model_config, np.random.default_rng([recipe.seed, 0]), recipe.init)
+def first_weights(recipe: Recipe, given: Weights | None = None) -> Weights:
+    return initial_weights(recipe.model_config, np.random.default_rng([recipe.seed, 0]), recipe.init, given)

@@ -51,14 +51,14 @@ def with_noise(recipe: Recipe, batch: Batch, step: int) -> Batch:
 
 
 class Trainer:
-    """A trainer updates its own copy of the state that it is given."""
+    """A trainer updates its own copy of the state that it is given. Frozen weights need no copy."""
 
     def __init__(
         self, ops: OpTable, recipe: Recipe, state: TrainState, micro_batch_tokens: int, optim: OptimTable = READABLE
     ) -> None:
         self.recipe, self.micro_batch_tokens, self.schedule = recipe, micro_batch_tokens, optim.learning_rate
         self.ops = StepOps(ops, accumulate, optim.clip, partial(update, optim.updates))
-        self.state = state.mapped(np.copy).mapped(ops.to_device)
+        self.state = state.mapped(np.copy, skip=recipe.frozen).mapped(ops.to_device)
 
     def step(self, batch: Batch, step: int) -> StepReport:
         skip_prompt = not any(term.reads_prompt for term in self.recipe.loss_terms)
@@ -81,7 +81,7 @@ class Trainer:
 
     def snapshot(self) -> TrainState:
         """A copy of the weights and the moments, as NumPy arrays."""
-        return self.state.mapped(self.ops.model.to_host).mapped(np.copy)
+        return self.state.mapped(self.ops.model.to_host).mapped(np.copy, skip=self.recipe.frozen)
 
     def set_weight(self, name: str, values: Array) -> None:
         """In place, since worker processes may share the tensor."""

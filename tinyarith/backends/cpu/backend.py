@@ -6,13 +6,13 @@ from functools import partial
 
 from tinyarith.backends.base import Backend, Job, Result
 from tinyarith.backends.cpu.ops import memory
-from tinyarith.backends.cpu.table import FAST, GRID_INFERENCE, INFERENCE
+from tinyarith.backends.cpu.table import FAST, FROZEN_HEAD, GRID_INFERENCE, INFERENCE
 from tinyarith.backends.cpu.threads import Threads, one_blas_thread, usable_cores
 from tinyarith.backends.cpu.workers import Workers
 from tinyarith.backends.flat import FlatLayout
 from tinyarith.model.weights import count_parameters
 from tinyarith.ops.table import OpTable
-from tinyarith.training.footprint import micro_batch_bytes
+from tinyarith.training.footprint import BYTES_IN_FLIGHT, fitting_tokens, micro_batch_bytes
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import TrainState
 from tinyarith.training.step import accumulate
@@ -20,15 +20,14 @@ from tinyarith.training.trainer import Trainer
 
 # A small model's ops are so brief that threads queue for Python's lock. A large one's are not.
 WORKERS_BELOW = 2_000_000  # parameters
-BYTES_IN_FLIGHT = 10**9  # of the micro-batches that are worked on at once
 
 
 class CpuTrainer(Trainer):
     """Only `accumulate` is its own: it spreads the micro-batches over `cores`, in threads or in processes."""
 
     def __init__(self, recipe: Recipe, state: TrainState, micro_batch_tokens: int, cores: int, processes: bool) -> None:
-        super().__init__(FAST, recipe, state, micro_batch_tokens)
-        self.state = self.state.mapped(memory.copy)
+        super().__init__(FROZEN_HEAD if recipe.lora else FAST, recipe, state, micro_batch_tokens)
+        self.state = self.state.mapped(memory.copy, skip=recipe.frozen)
         self.workers = Workers(cores, FlatLayout(recipe)) if processes and cores > 1 else None
         spread = self.workers.accumulate if self.workers else partial(accumulate, map=Threads(cores).map)
         self.ops = self.ops._replace(accumulate=spread)
@@ -49,9 +48,10 @@ class CpuBackend(Backend):
         memory.keep_freed_memory()
 
     def trainer(self, recipe: Recipe, state: TrainState, loss_scale: float | None = None) -> Trainer:
-        fitting = max(2, BYTES_IN_FLIGHT // micro_batch_bytes(recipe, self.micro_batch_tokens))
-        processes = self.processes and count_parameters(recipe.model_config) < WORKERS_BELOW
-        return CpuTrainer(recipe, state, self.micro_batch_tokens, min(self.threads.count, fitting), processes)
+        tokens = fitting_tokens(recipe, self.micro_batch_tokens)
+        fitting = max(2, BYTES_IN_FLIGHT // micro_batch_bytes(recipe, tokens))
+        processes = self.processes and count_parameters(recipe.model_config) < WORKERS_BELOW and not recipe.lora
+        return CpuTrainer(recipe, state, tokens, min(self.threads.count, fitting), processes)
 
     def inference_ops(self, recipe: Recipe) -> OpTable:
         if recipe.model_config.uses("local"):

@@ -7,12 +7,14 @@ from tinyarith.backends.cpu.ops import (
     attention,
     cached_attention,
     cached_grid_attention,
+    frozen_head,
     gelu,
     grid_attention,
     layer_norm,
     linear,
     rope,
 )
+from tinyarith.ops import tied_head
 from tinyarith.ops.table import OpTable
 
 
@@ -29,6 +31,14 @@ FAST = _Fast(
     attention=attention,
     grid_attention=grid_attention,
     gelu=gelu,
+)
+# For LoRA, where these two ops serve only the head. That is frozen, so its own gradient is left out.
+FROZEN_HEAD = OpTable(
+    **vars(FAST)
+    | dict(
+        linear=SimpleNamespace(forward=linear.forward, backward=frozen_head.backward),
+        tied_head=SimpleNamespace(forward=tied_head.forward, backward=frozen_head.tied_backward),
+    )
 )
 # For decoding, which has no backward pass to prepare for.
 INFERENCE = replace(

@@ -59,6 +59,8 @@ def find_fault(device: Device, recipe: Recipe, training: bool) -> str:
 
 
 def _unsupported_shape(config: ModelConfig) -> str:
+    if config.rms_eps:
+        return "a model from Hugging Face has an epsilon of its own"
     if config.width % PAD or config.width > WIDEST_MODEL:
         return f"{config.norm}_norm takes widths that are multiples of {PAD} up to {WIDEST_MODEL}, not {config.width}"
     if (hidden := shapes_of_block(config)["mlp.down"][0]) % PAD:

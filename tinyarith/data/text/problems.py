@@ -30,6 +30,12 @@ def visible(text: str) -> str:
     return " ".join(_NO_WIDTH.sub("", text).split())
 
 
+class Conversation(str):
+    """A prompt that joins the turns of a chat. A model with a chat template is given them with their roles."""
+
+    turns: tuple[tuple[str, str], ...]
+
+
 class TextProblem(NamedTuple):
     prompt: str
     completions: tuple[Any, ...] = ()  # each is right. There is none for a prompt that is not in the data.
