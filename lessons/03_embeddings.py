@@ -130,10 +130,9 @@ assert np.allclose(measured, [[0, -2], [0, 0], [3, -1], [0, 0]], atol=1e-4)
 #
 # **A value that is used in several places gets the sum of their gradients.**
 #
-# $$
-# \text{dtable}[v] = \text{the sum of } dy[t] \text{ over all positions } t \text{ that hold
-# token } v
-# $$
+# $$\text{dtable}[v] = \sum_t dy[t]$$
+#
+# The sum is over the positions $t$ that hold token $v$.
 #
 # That formula needs no nudging at all. Going from the table to `y` is called the **forward
 # pass**, and going from `dy` back to `dtable` the **backward pass**.

@@ -124,10 +124,15 @@ print("sure of the first: ", *(f"{slope:.5f}" for slope in sure))
 assert masked[2] == 0 and masked[:2].all() and abs(sure).max() < 1e-4
 
 # %% [markdown]
-# A masked score gets exactly 0, so the causal mask needs no backward code at all. And a softmax
-# that is sure passes almost nothing: most positions have $p_i$ near 0, and the one that is left
-# *is* the mean. Such a softmax is **saturated**, and can hardly learn that it is looking in the
-# wrong place. That is why lesson 9 divided by $\sqrt{D}$.
+# A masked score gets exactly 0, so the causal mask needs no backward code at all.
+#
+# A softmax that is sure passes almost nothing either. Say that $p$ is nearly (1, 0, 0), and
+# look at the two factors of $ds_i$. For the second and third scores, the factor $p_i$ is nearly
+# 0. For the first, the bracket is nearly 0: the weighted mean is about
+# $1 \cdot 2 + 0 \cdot 8 + 0 \cdot 4 = 2$, and $dp_1$ is that same 2.
+#
+# Such a softmax is **saturated**, and can hardly learn that it is looking in the wrong place.
+# That is why lesson 9 divided by $\sqrt{D}$.
 
 # %% [markdown]
 # ## Line 1: the scores

@@ -246,11 +246,11 @@ assert sizes[:11].all() and sizes[11] == 0
 # %% [markdown]
 # ## The package's model
 #
-# `tinyarith/model/block.py` and `transformer.py` are these two functions, with the other
-# positional encodings and Llama's ops added as options. Our `product(name, x)` is written
-# `run(linear, x, at=name)` there, and `back(linear, dy, at=name)` on the way back. They take a
-# *table* of ops, so that the same model can run on faster ops, on a graphics card, or on the
-# ops that you write. `REFERENCE` holds the readable ones that we have met.
+# `tinyarith/model/block.py` and `tinyarith/model/transformer.py` are these two functions, with
+# the other positional encodings and Llama's ops added as options. Our `product(name, x)` is
+# written `run(linear, x, at=name)` there, and `back(linear, dy, at=name)` on the way back. They
+# take a *table* of ops, so that the same model can run on faster ops, on a graphics card, or on
+# the ops that you write. `REFERENCE` holds the readable ones that we have met.
 
 # %%
 from tinyarith.data.micro_batches import MicroBatch
@@ -287,8 +287,8 @@ assert same
 # values. The new token adds one entry to each, and its one query meets all the keys so far.
 # Every other op works on one position anyway.
 #
-# > **Predict.** Where does the causal mask go in this code? And what must the new token be
-# > told, that it could have found for itself in a whole line?
+# > **Predict.** Where will the causal mask go in our code? And what must the new token be told,
+# > that it could have found for itself in a whole line?
 
 
 # %%

@@ -286,9 +286,9 @@ for n in (100, 400, 1600):
 #
 # The package's step is `train_step`, in `tinyarith/training/step.py`. It has one thing more
 # than ours: it cuts a large batch into **micro-batches** and adds up their gradients, which is
-# called **gradient accumulation**. The loop round it is in `loop.py`, and now and then saves
-# the weights to a file, a **checkpoint**. Here they are with a scratchpad and the mirror split,
-# and then an audit of the clipping:
+# called **gradient accumulation**. The loop round it is in `tinyarith/training/loop.py`, and
+# now and then saves the weights to a file, a **checkpoint**. Here they are with a scratchpad
+# and the mirror split, and then an audit of the clipping:
 #
 #     tinyarith train --task multiply --digits 2x2 --format partials --max-steps 1000
 #     tinyarith audit "123*45" --op clip --fresh

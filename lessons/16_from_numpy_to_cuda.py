@@ -283,9 +283,8 @@ else:
 # In PyTorch, `x.to("cuda")` moves an array to the GPU, `torch.compile` writes fused kernels for
 # you, and `torch.autocast` does the mixed precision.
 #
-# Read `layer_norm.cu` in `tinyarith/backends/gpu/kernels/` next, beside lesson 7. The first
-# command below says what your machine has, and the second shows the op that our kernel must
-# match:
+# Read `tinyarith/backends/gpu/kernels/layer_norm.cu` next, beside lesson 7. The first command
+# below says what your machine has, and the second shows the op that our kernel must match:
 #
 #     tinyarith doctor
 #     tinyarith audit "123*45" --op blocks.0.gelu

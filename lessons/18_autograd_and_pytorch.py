@@ -140,11 +140,13 @@ assert x.grad == 2**16 and calls == 2**16 - 1
 #
 # Lesson 12 did better because it *waited*. It added up the gradients from all the uses of a
 # value, and only then went back through the op that made it, once. That gives the same answer,
-# since every `backward` is linear in `dy`.
+# because a `backward` only multiplies `dy` by slopes. With a slope of 3, sending back 1 and
+# then 2 gives 3 + 6, and sending back their sum gives the same 9.
 #
 # So we list the tensors in an order in which each comes after its inputs, a **topological
-# order**, and walk the list from its end. When we reach a tensor, all its uses are behind us.
-# This is **reverse-mode** automatic differentiation: backpropagation, for any graph.
+# order**, and walk the list from its end. Every op that used a tensor stands later in the list,
+# so its gradient is complete by the time that we reach it. This is **reverse-mode** automatic
+# differentiation: backpropagation, for any graph.
 
 
 # %%
@@ -411,8 +413,9 @@ if torch:
 # %% [markdown]
 # ## The same training in PyTorch
 #
-# With PyTorch installed, that printed our own loss, and gradients that differ from ours only by
-# rounding. Last comes the loop that you will find in nearly every PyTorch program.
+# With PyTorch installed, the last cell prints the same loss as ours, and finds no gradient that
+# differs from ours by as much as 1e-10. Last comes the loop that you will find in nearly every
+# PyTorch program.
 #
 # > **Predict.** It has our weights, our batch and our settings. After 60 steps, how far apart
 # > will the two losses be?

@@ -80,8 +80,8 @@ assert good < np.log(17) + 1 and 7 < bad < 20
 
 # %% [markdown]
 # The logits are about $\sqrt{32}$, or 6, in size. So the model is sure of a random token, and
-# its first job will be to unlearn that. Logits of size 1, as in the healthy model, cost a few
-# tenths more than knowing nothing. A first loss of several times $\log V$ is a fault.
+# its first job will be to unlearn that. The healthy model has logits of size 1, so its loss is
+# only a few tenths above $\log 17$. A first loss of several times $\log V$ is a fault.
 
 # %% [markdown]
 # ## Check 2: overfit one batch
@@ -159,8 +159,8 @@ assert right == {"healthy": 8, "not_shifted": 0} and tokenizer.decode(written[:,
 # ## Check 4: sweep the learning rate
 #
 # Now the code works, and we go back to all the data. The hyperparameter that matters most is
-# the learning rate, and nobody can guess it. So try several in short runs: a **sweep**. Space
-# them by factors, since the right one could lie anywhere over several powers of ten.
+# the learning rate, and nobody can guess it. So try several in short runs: a **sweep**. Make
+# each ten times the last, since the right one could lie anywhere over several powers of ten.
 #
 # > **Predict.** Sketch the loss after 150 steps against the rate. If a run ends with a high
 # > loss, can you tell from that whether its rate was too low or too high?
@@ -236,9 +236,9 @@ assert signs["rate 0.003"][1] < 0.8 and signs["rate 0.003"][2] < 0.05
 # %% [markdown]
 # The healthy model's stream has grown a few times. The other's is in the thousands, its
 # attention is saturated, and a large part of its neurons are dead. Adam moves each weight by
-# about the rate at each step, and 0.3 is more than the size of a typical weight. The layer
-# norms hid the explosion from the loss. But the parts that no longer get a gradient will be
-# slow to come back.
+# about the rate at each step, and 0.3 is more than the size of a typical weight. The loss did
+# not show the explosion, because a layer norm scales the stream back to size 1 before anything
+# reads it. But the parts that no longer get a gradient will be slow to come back.
 
 # %% [markdown]
 # ## Check 6: read the gradients
@@ -255,8 +255,8 @@ assert losses[0] < np.log(17) + 1 and losses[-1] < 0.1
 
 # %% [markdown]
 # It passes checks 1 and 2, and it would pass a gradient check, for the backward pass is right.
-# So look at each tensor's gradient. Look too at how far one step moves the tensor, beside its
-# own size: the **update ratio**.
+# So look at each tensor's gradient. Look too at its **update ratio**: the RMS of its change in
+# one step, divided by the RMS of the tensor itself.
 #
 # > **Predict.** The gradient of `down` is its input times `dy`. The gradient of `up` has come
 # > back through `down`. What are they at the start? And after 30 steps?
@@ -276,8 +276,10 @@ for name, row in table.items():
     assert 0.001 < row[1] < 0.03 and (row[2] == 0) == (".mlp." in name)
 
 # %% [markdown]
-# Exactly 0, for ever. Each matrix waits for the other to move, and the model has been training
-# with no MLPs at all. One number for the whole gradient would never have shown it.
+# Exactly 0, for ever. With `up` at 0 the input of `down` is 0, so `down` gets no gradient. With
+# `down` at 0 nothing passes back to `up`. Each matrix waits for the other to move, and the
+# model has been training with no MLPs at all. One number for the whole gradient would never
+# have shown it.
 #
 # In the healthy run every matrix moves by about 1% a step, or somewhat less. As a rule of
 # thumb, look into any tensor that is far from the others, or far outside 0.1% to 1%.

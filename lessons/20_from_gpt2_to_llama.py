@@ -50,9 +50,10 @@ check_gradient("dx", dx, lambda: (rms_norm.forward(x, gain)[0] * dy).sum(), x)
 # %% [markdown]
 # ## Swap 2: SwiGLU
 #
-# GELU is $u$ times a gate, and the gate looks at that same $u$. A **gated linear unit** (GLU)
-# gives each neuron a second input $v$, from weights of its own. **SwiGLU** is the kind whose
-# activation function is **SiLU**, also called Swish, a near twin of GELU:
+# Call a neuron's input $u$. In lesson 8, GELU was $u$ times a gate between 0 and 1, and the
+# gate was worked out from that same $u$. A **gated linear unit** (GLU) gives each neuron a
+# second input $v$, from weights of its own, and multiplies the output by it. **SwiGLU** is the
+# kind whose activation function is **SiLU**, also called Swish, a near twin of GELU:
 #
 # $$
 # s = \frac{1}{1 + e^{-u}} \qquad \text{SiLU}(u) = u \, s \qquad y = \text{SiLU}(u) \cdot v
@@ -86,8 +87,12 @@ figure.colorbar(image, label="output", ticks=[-9, 0, 9])
 show(figure, "neurons")
 
 # %% [markdown]
-# Exactly $a b$, since $a s b + a (1 - s) b = a b$. A GELU neuron sees only one weighted sum of
-# its inputs, so its contours are straight lines, and it takes several to get near a product.
+# Exactly $a b$. Let $s$ be the sigmoid of $a$. The first neuron gives $a \, s \, b$. The second
+# gives $(-a) (1 - s) (-b)$, which is $a \, (1 - s) \, b$. In their sum, $s$ and $1 - s$ add up
+# to 1.
+#
+# A GELU neuron sees only one weighted sum of its inputs. So its bands of equal output in the
+# picture are straight, and it takes several such neurons to get near a product.
 #
 # The backward pass is the product rule. The slope of the sigmoid is $s (1 - s)$, so the slope
 # of $u \, s$ is $s + u \, s (1 - s)$:
@@ -104,8 +109,9 @@ check_gradient("du", du, lambda: (swiglu.forward(x)[0] * dy).sum(), u)
 check_gradient("dv", dv, lambda: (swiglu.forward(x)[0] * dy).sum(), v)
 
 # %% [markdown]
-# A neuron now has three vectors of weights, two in and one out, where it had two. To keep the
-# MLP at $8 C^2$ weights, its $4 C$ neurons become about $8 C / 3$. That is where the odd hidden
+# A neuron now has three vectors of weights, two in and one out, where it had two. Each vector
+# has $C$ numbers, so the old MLP of $4 C$ neurons had $8 C^2$ weights. To keep that total at
+# $3 C$ weights a neuron, we can afford about $8 C / 3$ neurons. That is where the odd hidden
 # widths of these models come from.
 
 # %% [markdown]
@@ -291,10 +297,11 @@ axes.legend()
 show(figure, "two-blocks")
 
 # %% [markdown]
-# Here the newer block *loses*. Every run first settles near $\frac{2}{3} \log 10 = 1.54$, the
-# loss of guessing two of the three digits, and Llama's are still there at the end. The third
-# model shows which swap is to blame. In our lines each digit has a fixed position, so a table
-# of positions is just what is needed, and RoPE gives only distances.
+# Here the newer block *loses*. The hundreds digit is easy, and a guess at each of the other two
+# costs $\log 10$. So every run first settles near $\frac{2}{3} \log 10 = 1.54$, and Llama's are
+# still there at the end. The third model shows which swap is to blame. In our lines each digit
+# has a fixed position, so a table of positions is just what is needed, and RoPE gives only
+# distances.
 #
 # Between the other two we cannot choose. A run leaves the **plateau** early or late by the luck
 # of its seed, and one seed of each could have "shown" either to be better. And we tuned

@@ -84,10 +84,18 @@ assert all(row[:2].min() >= 28 and row[2:].max() <= 4 for row in scores.values()
 # There is no gentle decline. Both hit a wall at the first new length.
 #
 # For learned positions the reason is plain. Every token now stands somewhere new, and the last
-# rows of the table have never had a gradient. For RoPE, count. In `478+0=+8740.`, the 8 is
-# chosen at the second `+`, and lies 4 tokens back. The 7 is chosen one token later and lies one
-# earlier, so it is 6 back, and the 4 is 8 back. Each column has a distance of its own, and the
-# model has learned a list of four. Nothing in training asked for a rule.
+# rows of the table have never had a gradient.
+#
+# RoPE sees only how far back a key is, so let us count that. Number the tokens of
+# `478+0=+8740.` from 0:
+#
+#     position  0 1 2 3 4 5 6 7 8 9
+#     token     4 7 8 + 0 = + 8 7 4
+#
+# The 8 is chosen at position 6, and copied from position 2, which is 4 back. The 7 is chosen at
+# position 7 and copied from 1, which is 6 back. The 4 is 8 back. Each column has a distance of
+# its own, and the model has learned a list of four distances. A fifth column needs a fifth, and
+# nothing in training asked for a rule.
 
 # %% [markdown]
 # ## Tell it the columns
@@ -112,14 +120,49 @@ assert scores["place"][:2].min() >= 36 and scores["place"][2:].max() <= 4
 # %% [markdown]
 # ## Squared paper
 #
-# Give each token a square, with a row and a place, and a **field** that names its part, such as
-# "a digit of a" or "a carry". The model is told the field, and never the row or the place.
+# Write the tokens on squared paper, as you would at school. Each line of the working has a row,
+# and each digit stands in the column of its place. A token also has a **field**, which names
+# its part, such as "a digit of a" or "a carry". The model is told the field, and never the
+# number of the row or of the place.
 #
-# Those are used only *between* tokens. Each attention score gets a learned bias, which depends
-# on the two fields and on where the key lies from the query: up to two rows above, and up to
-# one place to either side. That makes nine near squares. Every other key is simply "far". The
-# package calls this **grid attention**. It is a **relative position bias**, like ALiBi's, but
-# learned, and in two dimensions.
+# Rows and places are used only to say where a key lies *from the query*. A key is near if it is
+# in the query's row or one of the two above, and at most one place to either side. That makes
+# the nine near squares of the picture. Every other key is simply "far".
+
+# %%
+figure, axes = panels(1, 5, 3.4)
+for up, left in np.ndindex(4, 5):
+    is_near = up <= 2 and 1 <= left <= 3
+    label = "query" if (up, left) == (0, 2) else "near" if is_near else "far"
+    colour = {"query": "#f5c563", "near": "#bcd7f0", "far": "white"}[label]
+    axes.bar(left, 1, 1, up - 0.5, color=colour, edgecolor="0.6")
+    axes.text(left, up, label, ha="center", va="center")
+axes.set_xticks(range(5), ["2 left", "1 left", "same", "1 right", "2 right"])
+axes.set_yticks(range(4), ["same", "1 above", "2 above", "3 above"])
+axes.set(xlabel="the key's place", ylabel="the key's row", xlim=(-0.5, 4.5), ylim=(-0.5, 3.5))
+show(figure, "the-nine-near-squares")
+
+# %% [markdown]
+# The two operands are special. Every row of a working may need them, so they count as standing
+# *beside every row*, each digit at its own place. Here is `478+0=` when the model has written
+# `+87`, and must choose the next digit:
+#
+#     place      3    2    1    0
+#     a              [4]  [7]  [8]
+#     b                        [0]
+#     the sum         ?   [7]  [8]   +
+#
+# The query is the last token written, the 7 of the sum. The tokens in brackets are near it, and
+# the operands' digits count as being in its own row. The digit that it needs, 4, is "the digit
+# of a, one place to my left".
+#
+# Each attention score now gets a learned number added to it, a bias. There is one for each
+# field of the query, field of the key, and near square, and all the far squares count as one
+# more square. So a head can learn "from a digit of the sum, look at a, one place to the left"
+# by making a single bias large. The package calls this **grid attention**. It is a **relative
+# position bias**, like ALiBi's, but learned, and in two dimensions. The op is in
+# `tinyarith/ops/grid_attention.py`, and the squares are counted in
+# `tinyarith/tasks/any_length/layout.py`.
 #
 # > **Predict.** What does the model see at the 7th column that it did not see at the 2nd?
 
@@ -138,19 +181,21 @@ axes.legend()
 show(figure, "the-wall")
 
 # %% [markdown]
-# Nearby, nothing at all, and the wall is gone. But one thing does still grow with the length:
-# the number of far keys.
+# On the near squares it sees nothing new: the digit that it needs is still one place to the
+# left. So the wall is gone. But one thing does still grow with the length: the number of far
+# keys.
 
 # %% [markdown]
 # ## The crowd
 #
-# Say that the wanted key's score leads each of $N$ far keys' by a gap $g$. By the softmax, its
-# attention weight is
+# Say that each of $N$ far keys has a score of 0, and the wanted key leads them by a gap $g$.
+# The softmax turns these scores into $N$ terms of $e^0 = 1$ and one of $e^g$. So the wanted
+# key's attention weight is
 #
 # $$p = \frac{e^g}{e^g + N}$$
 #
-# Training makes the gap large enough for the ten or so far keys that it meets, and then the
-# gradient fades.
+# In training there are only ten or so far keys. Once $p$ is nearly 1 among those, the loss
+# gives no reason to widen the gap.
 #
 # > **Predict.** With $g = 7$, so that $e^g$ is about 1,100, what is $p$ among 10 far keys? And
 # > among 10,000?
@@ -164,8 +209,9 @@ for crowd in (10, 1000, 10_000):
 #
 # The formula also shows a way to test for it cheaply. Adding $c$ to a key's score multiplies
 # its term by $e^c$, just as if there were that many copies of it. So a short problem can be
-# made to feel like a very long one. We call $c$ the **crowding**. And what can be tested can be
-# trained on: the second model below draws a crowding from 0 to 24 for each problem.
+# made to feel like a very long one. We add $c$ to the score of every far key, and call it the
+# **crowding**. And what can be tested can be trained on: the second model below draws a
+# crowding from 0 to 24 for each problem.
 
 # %%
 crowded = train("grid", crowding=24)
@@ -219,10 +265,21 @@ print(reply.text, *reply.paper, sep="\n")
 assert reply.text == "*8065544*6074833*." and reply.answer == 57 * 68
 
 # %% [markdown]
-# Follow the first row, `*8 06 55 44`. With a carry of 0, 7 x 8 is 56: write 6. With the carry
-# of 5, 5 x 8 + 5 is 45: write 5. Then the carry of 4 is written out, which makes 456. The
-# second row does the same for the 6, and adds in the 45 from the row above. No token needs
-# anything far away, however long the row is.
+# On squared paper, a carry and a digit share each square:
+#
+#     place        2     1     0
+#     a                  5     7
+#     row 1, *8   4 4   5 5   0 6
+#     row 2, *6   3 3   4 8   0 7
+#
+# Follow row 1 from the right. With a carry of 0, 7 x 8 is 56: write 6. With the carry of 5, 5 x
+# 8 + 5 is 45: write 5. Then the carry of 4 is written out, which makes 456.
+#
+# The 6 of 456 is final, so row 2 adds in only the 45, from the row above and one place to the
+# left. First, 7 x 6 + 5 is 47: write 7. With the carry of 4, 5 x 6 + 4 + 4 is 38: write 8, and
+# then 3. That makes 387, and with the final 6 the answer is 3876. No token needs anything far
+# away, however long the row is. (The copy of b's digit counts as standing at every place of its
+# row.)
 #
 # > **Predict.** A sum of 300 digits has over 300 tokens in its working. If each were right 99%
 # > of the time, how often would the answer be right?

@@ -96,8 +96,9 @@ show(figure, "grokking")
 #
 # The usual account is this. Many sets of weights fit the training set, and a memorised table is
 # the quickest to find. But decay keeps pulling the weights towards 0, so it favours whichever
-# fit gets confident answers from the smallest weights. A table pays for each cell, and a method
-# pays once. What could the method be?
+# fit gets confident answers from the smallest weights. A memorised table needs more weight for
+# every sum that it stores, while one method serves all the sums with the same weights. What
+# could the method be?
 
 # %% [markdown]
 # ## A guess: angles
@@ -108,9 +109,19 @@ show(figure, "grokking")
 #
 # $$\cos(\theta (a + b - c))$$
 #
-# It is 1 when $c$ is right, and less otherwise. A network could compute it, since
-# $\cos(x + y) = \cos x \cos y - \sin x \sin y$. The embedding can hold the sines and cosines,
-# the neurons can multiply them, and the head can do the same with $c$.
+# When $c$ is right, $a + b - c$ is 0 or 41. The angle is then a whole number of turns, and its
+# cosine is 1. For any other $c$ it is less.
+#
+# A network could compute this in three steps. The embedding looks up the sine and cosine of
+# $x = \theta a$, and of $y = \theta b$. The neurons multiply them in pairs, which adds the
+# angles:
+#
+# $$\cos(x + y) = \cos x \cos y - \sin x \sin y$$
+#
+# $$\sin(x + y) = \sin x \cos y + \cos x \sin y$$
+#
+# Last, the head's two weights for answer $c$ are the cosine and sine of $z = \theta c$. So its
+# weighted sum is $\cos(x + y) \cos z + \sin(x + y) \sin z$, which is $\cos(x + y - z)$.
 #
 # > **Predict.** One frequency already gives the right answer the highest logit. Why might a
 # > model want several?
@@ -138,10 +149,14 @@ assert leads[1] > 20 * leads[0]
 # %% [markdown]
 # ## Look for the waves
 #
-# Any list of 41 numbers is a constant plus a sum of waves with frequencies 1 to 20. The
-# **Fourier transform** finds how much of each there is. If our guess is right, a neuron's 41
-# weights for `a` should be a single wave. In random weights the strongest of the 20 has about
-# 18% of the variance.
+# A wave of frequency $k$ is the list of $\cos(2 \pi k a / 41)$ for $a$ from 0 to 40, which goes
+# up and down $k$ times. It may be scaled, and slid sideways. Any list of 41 numbers is a
+# constant plus 20 such waves, with frequencies 1 to 20. The **Fourier transform** finds them,
+# and we need only know that `np.fft.rfft` does it.
+#
+# The variances of the 20 waves add up to the variance of the list, so each has a share of it.
+# If our guess is right, a neuron's 41 weights for `a` should be a single wave, with a share of
+# 100%. In random weights the strongest of the 20 has about 18%.
 #
 # > **Predict.** Do the waves arrive with the held-out score, or before it?
 
@@ -175,7 +190,7 @@ for axes, step in zip(all_axes, (50, 1000)):
 show(figure, "one-neuron")
 
 # %% [markdown]
-# Before. By step 100 the strongest waves have doubled their part, while the held-out score has
+# Before. By step 100 the strongest waves have doubled their share, while the held-out score has
 # not moved. So the sudden rise is the end of a gradual change. The usual reading is that the
 # method grows beside the memorised table, and shows in the answers only when decay has cleared
 # enough of the table away. That fits the run with no decay, whose waves start to grow too, and
@@ -213,8 +228,12 @@ right.set(aspect="equal", title=f"Seen in the plane of frequency {k}", xticks=[]
 show(figure, "frequencies")
 
 # %% [markdown]
-# Eight **key frequencies** hold more than an even twentieth each. And there is a clock face,
-# with the numbers in a strange order: at frequency 5, each is five steps round from the last.
+# If all 20 frequencies were equal, each would hold 5% of the variance. Eight hold more, and we
+# call them the **key frequencies**.
+#
+# The right-hand picture shows each number's vector along just two directions: those in which
+# the cosine and the sine of frequency 5 are stored. It is a clock face, with the numbers in a
+# strange order, since each is five steps round from the last.
 #
 # But we chose that plane to look like a circle, and a pattern in the weights need not be used.
 # As in lesson 15, we must interfere. `keep_frequencies` strips the other waves out of the
@@ -267,9 +286,10 @@ assert (moved["the eight"] == 7).mean() > 0.99 and (
 # the angles of those eight waves.
 #
 # That is the way in. For the way out, our guess says that the logits are a weighted sum of
-# $\cos(\theta (a + b - c))$. We fit one amount for each of the 20 frequencies, by least
-# squares, to all 68,921 logits: 41 for each of the 1,681 sums. This fit never sees the
-# embedding.
+# $\cos(\theta (a + b - c))$. There are 68,921 logits, 41 for each of the 1,681 sums. We look
+# for the 20 amounts, one for each frequency, whose weighted sum comes closest to all of them.
+# Closest means with the least sum of squared misses, and `np.linalg.lstsq` finds that. This fit
+# never sees the embedding.
 #
 # > **Predict.** Which frequencies will it use?
 
@@ -288,9 +308,10 @@ print(f"They explain {explained:.0%} of the variance of the logits.")
 assert every[used].tolist() == key and explained > 0.95
 
 # %% [markdown]
-# The very same eight, found a second way. Eight numbers account for 97% of the variance of the
-# logits of a model with 55,168 parameters. We have tested how it reads the numbers and what it
-# computes from them. How attention and the MLP do the multiplying in between, we have not.
+# The very same eight, found a second way. Take those eight waves away from the logits, and only
+# 3% of the variance is left. So eight numbers say nearly all that a model of 55,168 parameters
+# computes. We have tested how it reads the numbers and what it computes from them. How
+# attention and the MLP do the multiplying in between, we have not.
 
 # %% [markdown]
 # ## Take it with you

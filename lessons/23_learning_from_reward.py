@@ -81,18 +81,39 @@ assert 0.5 < once < 0.65 and once + 0.2 < in_eight < 0.95
 # of a token, or through the program that checks the answer.
 #
 # Shrink the problem to a single choice among three tokens. They have logits $z$, probabilities
-# $p$ and rewards $r$, so $J = \sum_i p_i \, r_i$. The rewards are fixed, and only the $p_i$
-# move. The slope of $\log p$ is the slope of $p$ divided by $p$, so
+# $p = \text{softmax}(z)$ and rewards $r$. The expected reward is
+#
+# $$J = p_1 \, r_1 + p_2 \, r_2 + p_3 \, r_3$$
+#
+# We find its slope along one logit, $z_k$, in three steps.
+#
+# **Step 1: only the probabilities move.** The rewards are fixed numbers, so
+#
+# $$\frac{\partial J}{\partial z_k} = \sum_i r_i \frac{\partial p_i}{\partial z_k}$$
+#
+# With three tokens we could add that up. A real model has far too many workings to try them
+# all, so we need a form that can be estimated from a few draws.
+#
+# **Step 2: bring in a log.** The slope of $\log p$ along $p$ is $1 / p$. By the chain rule, the
+# slope of $\log p_i$ along $z_k$ is therefore the slope of $p_i$, divided by $p_i$. Multiply
+# both sides by $p_i$:
+#
+# $$\frac{\partial p_i}{\partial z_k} = p_i \frac{\partial \log p_i}{\partial z_k}$$
+#
+# **Step 3: put that into step 1.**
 #
 # $$
-# \frac{\partial J}{\partial z} = \sum_i r_i \frac{\partial p_i}{\partial z} = \sum_i p_i \cdot
-# r_i \frac{\partial \log p_i}{\partial z}
+# \frac{\partial J}{\partial z_k} = \sum_i p_i \cdot r_i \frac{\partial \log p_i}{\partial z_k}
 # $$
 #
-# A sum weighted by $p_i$ is a mean over draws. So *draw a token, and multiply the gradient of
-# its log probability by its reward*. On average, that is the true gradient. This is the
-# **policy gradient**, or **REINFORCE**. And by lesson 5, the gradient of $\log p_i$ is the
-# one-hot row less $p$.
+# Token $i$ is drawn with chance $p_i$, so a sum weighted by $p_i$ is a mean over draws. And the
+# same holds for each of the three logits. So *draw a token, and multiply the gradient of its
+# log probability by its reward*. On average, that is the true gradient. This is the **policy
+# gradient**, or **REINFORCE**.
+#
+# We already know the gradient of $\log p_i$. Lesson 5's loss was $-\log p_i$, and its gradient
+# was $p$ minus the one-hot row of token $i$. Change the sign: for the second token, it is
+# $(0, 1, 0) - p$.
 #
 # > **Predict.** Take $p = (0.5, 0.25, 0.25)$ and $r = (0, 1, 1)$. What gradient does each of
 # > the three possible draws give? What is their mean?
@@ -132,8 +153,11 @@ for name, factor in {"reward": r, "reward + 10": r + 10, "advantage": r - p @ r}
 assert spreads["advantage"] < spreads["reward"] < spreads["reward + 10"] / 10
 
 # %% [markdown]
-# The mean stays, because probabilities sum to 1, so their slopes sum to 0 and a constant times
-# them adds nothing. The noise is another matter, and the advantage has the least of the three.
+# The mean stays. To see why, take a constant $b$ from every reward in step 1. That takes away
+# $b$ times the sum of the slopes of the $p_i$. But the $p_i$ always add up to 1, so their
+# slopes add up to 0, and nothing is taken away.
+#
+# The noise does change, and the advantage has the least of the three.
 
 # %% [markdown]
 # ## From one token to a working
@@ -232,12 +256,13 @@ show(figure, "reward")
 
 # %% [markdown]
 # The true rewards help, and the shuffled ones do harm. The model was never told *which* token
-# was wrong, which is the problem of **credit assignment**. The group helps with that. While all
-# its workings agree, their advantages cancel and nothing is pushed. The push begins where they
-# part.
+# was wrong, which is the problem of **credit assignment**. The group helps with that. Its
+# advantages add up to 0. So if all eight workings start with the same tokens, the pushes on
+# those tokens cancel. Only from the first token at which they differ is anything learned.
 #
-# The loss stays near 0 in both runs, and does not show the progress. It is only a device for
-# getting the gradient. Watch the reward, which is noisy here as each step has just 16 problems.
+# The loss stays near 0 in both runs, and does not show the progress. Its positive and negative
+# weights nearly cancel, and it is only a device for getting the gradient. Watch the reward,
+# which is noisy here as each step has just 16 problems.
 #
 # > **Predict.** Has the model only become more reliable, or has pass@8 risen too?
 
@@ -264,10 +289,20 @@ assert once_after > once + 0.08 and in_eight_after > in_eight
 # slips that cancel earns as much as a sound one. When a policy finds a way to earn the reward
 # without doing the task, that is **reward hacking**.
 #
-# Full-size systems add to our loop. A **KL penalty** keeps the policy near the model that it
-# started from. **PPO** clips each update, so that a costly batch of rollouts can be used more
-# than once. And where no program can check an answer, a second network is trained on people's
-# preferences to give the reward, which is **RLHF**.
+# Full-size systems add three things to our loop.
+#
+# A **KL penalty** is a further term in the loss. It grows as the policy's probabilities move
+# away from those of the model that it started from.
+#
+# **PPO** takes several steps on one costly batch of rollouts. For each token it works out the
+# ratio of its probability now to its probability when it was drawn, and raises that ratio times
+# the advantage. It clips the *ratio*, typically to between 0.8 and 1.2, wherever going further
+# would be a gain. So a good token that has become 20% more likely gives no more gradient, and
+# nor does a bad one that has become 20% less likely. This is not lesson 13's clipping, and it
+# sets no hard limit on the update.
+#
+# And where no program can check an answer, a second network is trained on people's preferences
+# to give the reward, which is **RLHF**.
 
 # %% [markdown]
 # ## Take it with you

@@ -6,9 +6,9 @@
 # products, against a model of ours that is nearly 900 times smaller.
 #
 # The parts from "A real tokenizer" on need a download of 270 MB. Without it their cells do
-# nothing, and the text says what they print. To get it, run these in the project's folder:
+# nothing, so the text quotes what they print. To get it:
 #
-#     pip install ".[tokenizers]"
+#     pip install tokenizers
 #     hf download HuggingFaceTB/SmolLM2-135M-Instruct --include "*.json" --include "model.*"
 
 # %%
@@ -163,9 +163,9 @@ assert len({len(cut) for cut in cuts}) >= 3
 # ## A real tokenizer
 #
 # SmolLM2 is a small open model from Hugging Face, whose parameters we counted in lesson 20. Its
-# `tokenizer.json` holds a list of merges, just like ours. It writes a space as the character
-# number 0x120. If we have built the real thing, our `encode` with its list should cut a
-# sentence exactly as its own library does.
+# `tokenizer.json` holds a list of merges, just like ours. In that list a space is spelled as
+# another character, number 0x120, which we change back. If we have built the real thing, our
+# `encode` with its list should cut a sentence exactly as its own library does.
 
 # %%
 import json
@@ -196,7 +196,12 @@ else:
     print("SmolLM2 is not here, so its cells do nothing. See the top of the lesson.")
 
 # %% [markdown]
-# It does. With 48,900 merges most words are whole tokens. And this tokenizer gives each digit a
+# With the download, the two agree, and that cell prints:
+#
+#     48,900 merges: W|omb|ats| dig| burrows| by| moon|light|.
+#     and a number: 7|3|8| times| |6|4|9
+#
+# With so many merges, common words are whole tokens. And this tokenizer gives each digit a
 # token of its own, so we shall not be able to blame it for what follows.
 
 # %% [markdown]
@@ -233,9 +238,14 @@ if smol:
     assert reply == "The capital of France is Paris."
 
 # %% [markdown]
-# "The capital of France is Paris." No PyTorch took part. That sentence came out of the
-# embedding of lesson 3, the linear layer of lesson 4, the attention of lesson 9, the RoPE of
-# lesson 11, and the RMSNorm and SwiGLU of lesson 20.
+# With the download, that prints:
+#
+#     134,515,008 parameters
+#     The capital of France is Paris.
+#
+# No PyTorch took part. That sentence came out of the embedding of lesson 3, the linear layer of
+# lesson 4, the attention of lesson 9, the RoPE of lesson 11, and the RMSNorm and SwiGLU of
+# lesson 20.
 
 # %% [markdown]
 # ## The contest
@@ -273,9 +283,21 @@ for digits, problems in contest.items() if smol else ():
 assert not smol or (smol_right[0] >= 8 and smol_right[1] <= 5 and smol_right[2] == 0)
 
 # %% [markdown]
-# SmolLM2 gets 9, 3 and 0, and our model gets all 30. So it does understand the question, and
-# mostly knows its times table. Beyond that it writes numbers that look plausible and are wrong,
-# with no sign of doubt. Now and then it only repeats the question, which we mark wrong too.
+# Our model gets all 30. Here are SmolLM2's scores and some of its replies, as that cell prints
+# them with the download:
+#
+#     SmolLM2, 1 by 1 digits: 9 of 10
+#         7 * 8 is 56, and it wrote '56.'
+#     SmolLM2, 2 by 2 digits: 3 of 10
+#         50 * 72 is 3600, and it wrote '3600.'
+#         12 * 98 is 1176, and it wrote '1088.'
+#     SmolLM2, 3 by 3 digits: 0 of 10
+#         518 * 222 is 114996, and it wrote '127680.'
+#         175 * 927 is 162225, and it wrote '175 * 927'
+#
+# So it does understand the question, and mostly knows its times table. Beyond that it writes
+# numbers that look plausible and are wrong, with no sign of doubt. Now and then it only repeats
+# the question, which we mark wrong too.
 #
 # You can explain this. We made it answer at once, leading digit first, which is lesson 2's
 # worst format: the first digit depends on every carry, and there is no paper to work on. Our
@@ -296,9 +318,8 @@ assert not smol or (smol_right[0] >= 8 and smol_right[1] <= 5 and smol_right[2] 
 # With the transformers library, `AutoModelForCausalLM.from_pretrained(NAME)` loads the same
 # model, and `AutoTokenizer` its tokenizer.
 #
-# Two things are left. Lesson 25 returns to arithmetic, and proves a model right. And in [the
-# capstone](capstone.md) you write a whole model, from its tokenizer to its decoding, in one
-# file of your own.
+# Lesson 25 returns to arithmetic, and proves a model right. And in [the capstone](capstone.md)
+# you write a whole model, from its tokenizer to its decoding, in one file of your own.
 
 # %% [markdown]
 # ## Exercises

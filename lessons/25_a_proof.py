@@ -49,7 +49,8 @@ assert right >= 98 and not reply.correct
 # That model can see its whole text. It has learned to pay far tokens little attention, but
 # little is not none, so every new text is a new input. Let us make it none. In **local
 # attention**, a mask says which of the near squares each field may read, and every other key
-# gets a score of minus infinity. The shipped model `proved` has one block of it.
+# gets a score of minus infinity. The shipped model `proved` has one block of it, and the op is
+# in `tinyarith/ops/local_attention.py`.
 #
 # Its working for a sum is a mark, and then a carry and a digit for each place, units first. So
 # 457 + 168 is worked as `+05121600.`, which you can read as `+ 05 12 16 00`.
