@@ -6,11 +6,12 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import tinyarith
 from tinyarith.cli.runner import Arguments, Parser, run_command
 from tinyarith.errors import InputError, TinyarithError
 
 ROOT = Path(__file__).resolve().parent.parent
-TOOLS = ("sphinx", "myst_nb", "furo", "sphinx-mathjax-offline", "jupytext", "nbclient", "ipykernel")
+TOOLS = ("sphinx", "myst_nb", "furo", "sphinx-mathjax-offline", "jupytext", "nbclient", "ipykernel", "setuptools")
 AUDITED = "905%37"
 
 
@@ -35,7 +36,7 @@ def command(args: Arguments) -> None:
 def build(root: Path, only: list[int] | None = None, rerun: bool = False, jobs: int = 1) -> Path:
     from sphinx.cmd.build import build_main
 
-    from book import links, pages, runs
+    from book import kit, links, pages, runs
 
     lessons = runs.lessons_in(root)
     if unknown := set(only or ()) - {lesson.number for lesson in lessons}:
@@ -49,8 +50,10 @@ def build(root: Path, only: list[int] | None = None, rerun: bool = False, jobs: 
     options = ["--quiet", "--fail-on-warning", "--doctree-dir", work / "trees", "--conf-dir", Path(__file__).parent]
     if build_main([str(word) for word in (*options, work / "pages", work / "site")]):
         raise TinyarithError("the book was not built, because of the warnings above")
+    kit.add_to(work / "site", root, work / "pages" / "notebooks")
     _tinyarith("explore", "--out", work / "site" / "explore.html")
-    _tinyarith("audit", AUDITED, "--html", work / "site" / "audit.html")
+    to_explain = f'tinyarith audit "{AUDITED}" --op ', ' --at "', '"'
+    tinyarith.trace(AUDITED).save_html(work / "site" / "audit.html", command=to_explain, book="interactive.html")
     if faults := links.faults_in(work / "site"):
         raise TinyarithError("\n".join(["the book was not built, because of these links:", *faults]))
 

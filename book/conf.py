@@ -1,5 +1,7 @@
 """Sphinx's settings."""
 
+import base64
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -7,8 +9,9 @@ from typing import Any
 from docutils import nodes
 
 project = html_title = "tinyarith"
-extensions = ["myst_nb"]
-exclude_patterns = ["downloads/*.ipynb"]
+extensions = ["myst_nb", "book.passages"]
+exclude_patterns = ["notebooks/*.ipynb"]
+templates_path = ["templates"]
 smartquotes = False  # which would turn the -- of a flag into a dash
 highlight_language = "none"
 
@@ -53,6 +56,21 @@ def _tie_punctuation(app: Any, page: nodes.document) -> None:
             formula.replace_self(nodes.inline("", "", formula.deepcopy(), nodes.Text(after[0]), classes=["tied"]))
 
 
+def _embed_downloads(app: Any, name: str, template: str, context: dict[str, Any], page: Any) -> None:
+    """From disk, a browser shows a text file that it was asked to save. It does save one that is inside the link."""
+
+    def embedded(match: re.Match[str]) -> str:
+        (file,) = (Path(app.srcdir, file) for file, (_, copy) in app.env.dlfiles.items() if str(copy) == match[1])
+        data = base64.b64encode(file.read_bytes()).decode()
+        return f'download="{file.name}" href="data:application/octet-stream;base64,{data}"'
+
+    if "body" in context:
+        context["body"] = re.sub(
+            r'download="" href="[./]*_downloads/([^"]+)(?<!\.safetensors)"', embedded, context["body"]
+        )
+
+
 def setup(app: Any) -> None:
+    app.connect("html-page-context", _embed_downloads)
     for change in (_mark_predictions, _split_formulas, _tie_punctuation):
         app.connect("doctree-read", change)

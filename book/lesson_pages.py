@@ -1,15 +1,15 @@
 """A lesson as a page of the book, as a page of solutions, and as a notebook to download."""
 
+import ast
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from book.runs import Lesson
 
-PREDICT = "**Predict.**"
-FOLD = '<details class="answer"><summary>Make your prediction, then open this</summary>'
 NOT_RUN = "```{warning}\nThis lesson was not run for this build of the book, so its results are missing.\n```"
 INSTALL = "This notebook needs the `tinyarith` package. The first page of the book says how to install it."
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -28,8 +28,9 @@ def pages_of(lesson: Lesson) -> tuple[NotebookNode, NotebookNode]:
 
     title, _, opening = cells[0].source.partition("\n")
     cells[0].source = "\n\n".join([title, _tools(lesson), *[NOT_RUN] * (not run), opening])
+    _repeat_the_questions(cells, solutions)
     solutions.append(new_markdown_cell(f"[Back to lesson {lesson.number}](../{lesson.script.name})"))
-    return _notebook(list(_with_answers_folded(cells))), _notebook(solutions)
+    return _notebook(list(_with_links_to_source(cells, lesson.root))), _notebook(solutions)
 
 
 def to_download(lesson: Lesson) -> NotebookNode:
@@ -42,8 +43,8 @@ def to_download(lesson: Lesson) -> NotebookNode:
 
 def _tools(lesson: Lesson) -> str:
     links = [
-        f"{{download}}`Notebook </downloads/{lesson.script.stem}.ipynb>`",
-        f"{{download}}`Script </downloads/{lesson.script.name}>`",
+        f"{{download}}`Notebook </notebooks/{lesson.script.stem}.ipynb>`",
+        f"{{download}}`Script </lessons/{lesson.script.name}>`",
     ]
     for name, page in (("Solutions", f"solutions/{lesson.solutions.name}"), ("Glossary", "glossary.md")):
         if (lesson.script.parent / page).exists():
@@ -51,30 +52,39 @@ def _tools(lesson: Lesson) -> str:
     return "\n".join(["```{container} tools", *links, "```"])
 
 
-def _with_answers_folded(cells: list[NotebookNode]) -> Iterator[NotebookNode]:
-    """A prediction ends its cell. The code that follows gives it away, and so does the first remark on the result."""
-    asked = folding = False
+def _with_links_to_source(cells: list[NotebookNode], root: Path) -> Iterator[NotebookNode]:
+    """To each file of the package that the prose names, and to each that a cell is the first to import."""
+
+    def link(path: str) -> str:
+        return f"[`{path}`](../{path})" if (root / path).exists() else f"`{path}`"
+
+    seen = {"tinyarith/lesson.py"}
     for cell in cells:
-        if cell.cell_type == "code" and asked and not folding:
-            folding = True
-            yield new_markdown_cell(FOLD)
         if cell.cell_type == "markdown":
-            if folding:
-                remark, cell.source = _first_remark(cell.source)
-                yield new_markdown_cell(f"{remark}\n\n</details>")
-            asked, folding = PREDICT in cell.source, False
+            cell.source = re.sub(r"(?<!\[)`(tinyarith/[\w./]+)`", lambda match: link(match[1]), cell.source)
         yield cell
-    if folding:
-        yield new_markdown_cell("</details>")
+        if cell.cell_type == "code" and (new := [path for path in _imports(cell.source, root) if path not in seen]):
+            seen.update(new)
+            links = ", ".join(f"[{path.removeprefix('tinyarith/')}](../{path})" for path in dict.fromkeys(new))
+            yield new_markdown_cell(f"```{{container}} source\nSource: {links}\n```")
 
 
-def _first_remark(prose: str) -> tuple[str, str]:
-    """The first paragraph, with whatever it introduces by a colon, and the rest."""
-    blocks = prose.split("\n\n")
-    count = 0 if blocks[0].startswith(("#", ">")) else 1
-    while 0 < count < len(blocks) and blocks[count - 1].endswith(":") and PREDICT not in blocks[count]:
-        count += 1
-    return "\n\n".join(blocks[:count]), "\n\n".join(blocks[count:])
+def _imports(code: str, root: Path) -> Iterator[str]:
+    for line in ast.walk(ast.parse(code)):
+        if isinstance(line, ast.ImportFrom) and line.module.startswith("tinyarith."):
+            module = line.module.replace(".", "/")
+            paths = (f"{module}.py", *(f"{module}/{imported.name}.py" for imported in line.names))
+            yield from (path for path in paths if (root / path).is_file())
+
+
+def _repeat_the_questions(cells: list[NotebookNode], solutions: list[NotebookNode]) -> None:
+    prose = "\n\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    exercises = re.sub(r"\]\((?!https?:)", "](../", prose.partition("## Exercises")[2])  # one folder further down
+    for number, question in re.findall(r"(?m)^(\d+)\. (.*(?:\n+ +.*)*)", exercises):
+        quoted = "\n".join(f"> {line.removeprefix('   ')}" for line in question.split("\n"))
+        for cell in (cell for cell in solutions if cell.cell_type == "markdown"):
+            if heading := re.search(rf"(?m)^## {number}\. .*", cell.source):
+                cell.source = f"{cell.source[: heading.end()]}\n\n{quoted}\n{cell.source[heading.end() :]}"
 
 
 def _notebook(cells: list[NotebookNode]) -> NotebookNode:

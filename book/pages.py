@@ -7,7 +7,7 @@ from pathlib import Path
 
 import nbformat
 
-from book import lesson_pages
+from book import kit, lesson_pages
 from book.runs import Lesson
 
 FRONT = Path(__file__).parent / "front"  # the book's own pages, which stand at the top of the site
@@ -18,8 +18,10 @@ OUTSIDE_THE_CONTENTS = "---\norphan: true\nnosearch: true\n---\n\n"
 
 def write_all(root: Path, lessons: list[Lesson], folder: Path) -> None:
     pages = Pages(root, lessons, folder)
+    course = [f"lessons/{path.stem}" for path in sorted(root.glob("lessons/*.md")) if path.stem != "README"]
     for path in FRONT.glob("*.md"):
-        pages.write(root / path.name, path.read_text("utf-8"))
+        text = path.read_text("utf-8").replace("@WHEEL", kit.WHEEL).replace("@COURSE_PAGES", "\n".join(course))
+        pages.write(root / path.name, text)
     for path in (path for pattern in PROSE for path in root.glob(pattern)):
         pages.write(path, path.read_text("utf-8"))
     for lesson in lessons:
@@ -27,8 +29,10 @@ def write_all(root: Path, lessons: list[Lesson], folder: Path) -> None:
         pages.write_notebook(lesson.script, page)
         if lesson.solutions.exists():
             pages.write_notebook(lesson.solutions, solutions)
-        shutil.copy(lesson.script, pages.place(root / "downloads" / lesson.script.name))
-        nbformat.write(lesson_pages.to_download(lesson), folder / "downloads" / f"{lesson.script.stem}.ipynb")
+        shutil.copy(lesson.script, pages.place(lesson.script))
+        nbformat.write(
+            lesson_pages.to_download(lesson), pages.place(root / "notebooks" / f"{lesson.script.stem}.ipynb")
+        )
 
 
 class Pages:

@@ -26,11 +26,16 @@ print("it is", answer)
 # %% [markdown]
 # Just so.
 #
+# ## Exercises
+#
+# 1. Read `tinyarith/op.py`, and
+#    [this](01_small.py) again.
+#
 # See [the solutions](solutions/01_small.md).
 """
 FILES = {
     "lessons/01_small.py": LESSON,
-    "lessons/solutions/01_small.md": "# Solutions\n\n```python\nprint('then', answer + 1)\n```\n",
+    "lessons/solutions/01_small.md": "# Solutions\n\n## 1. Next\n\n```python\nprint('then', answer + 1)\n```\n",
     "tinyarith/op.py": "x = 1\n",
     "checkpoints/model.safetensors": "",
 }
@@ -59,11 +64,11 @@ def course(ran, tmp_path):
     return shutil.copytree(ran, tmp_path / "course")
 
 
-def test_a_page_has_its_output_and_folds_the_answer(course):
+def test_a_page_has_its_output_and_links_and_a_solution_its_question(course):
     page, solutions = lesson_pages.pages_of(lesson_in(course))
-    _, fold, code, remark, rest = page.cells
-    assert fold.source.startswith("<details") and code.outputs[0].text == "it is 42\n"
-    assert remark.source == "Just so.\n\n</details>" and rest.source.startswith("See")
+    _, code, prose = page.cells
+    assert code.outputs[0].text == "it is 42\n" and "[`tinyarith/op.py`](../tinyarith/op.py)" in prose.source
+    assert "## 1. Next\n\n> Read `tinyarith/op.py`, and\n> [this](../01_small.py) again.\n" in solutions.cells[0].source
     assert solutions.cells[1].outputs[0].text == "then 43\n"
 
 
@@ -84,7 +89,7 @@ def test_the_notebook_to_download_gives_nothing_away(course):
 )
 def test_a_run_is_shown_only_while_what_it_ran_is_the_same(course, name, old, new, is_kept):
     page, _ = lesson_pages.pages_of(lesson_in(write(course, {name: FILES[name].replace(old, new)})))
-    assert bool(page.cells[2].outputs) == is_kept
+    assert bool(page.cells[1].outputs) == is_kept
     assert (lesson_pages.NOT_RUN in page.cells[0].source) != is_kept
 
 
