@@ -1,8 +1,10 @@
 """The page, used as a reader uses it."""
 
+import io
 import re
 
 import pytest
+from matplotlib.image import imread
 
 from tests.page.helpers import ask, choose, finish, in_view, overwrite, press, settled, texts, untrained, written
 from tinyarith.backends.base import Backend
@@ -64,7 +66,7 @@ def test_picking_a_token_shows_its_odds_and_each_heads_attention(page):
     page.locator(WRITTEN).first.click()
     for key in ("ArrowLeft", "ArrowRight", "ArrowRight"):
         page.keyboard.press(key)
-    assert page.inner_text(".picked") == "Inside the 9 in “remainder 1”"
+    assert page.inner_text(".picked") == "The 9 in the step “remainder 1”"
     assert page.inner_text(".token:focus") == texts(page, ".odds .face")[0] == "9"
     assert float(texts(page, ".odds .share")[0].rstrip("%")) > 90
 
@@ -77,10 +79,14 @@ def test_picking_a_token_shows_its_odds_and_each_heads_attention(page):
     assert texts(page, ".layer:first-child .head") == ["Head 1", "Head 2", "Head 3", "Head 4"]
 
     page.locator(".given").nth(2).click()
-    assert page.inner_text(".picked") == "Inside the 5 in “the problem”"
+    assert page.inner_text(".picked") == "The 5 in the first number, a"
     assert "it was given" in page.inner_text(".odds")
     drawn = page.locator(".token").evaluate_all("(tokens) => tokens.map((token) => token.dataset.share)")
     assert any(drawn[:3]) and not any(drawn[3:])
+    assert re.match(r"It looked most at the \d in the first number, a \(", page.inner_text(".looked"))
+    for key, caption in (("ArrowRight", "The remainder sign"), ("ArrowRight", "The 0 in the second number, b")):
+        page.keyboard.press(key)
+        assert page.inner_text(".picked") == caption
 
 
 def test_the_answer_follows_an_overwritten_digit_and_the_step_is_marked(page):
@@ -164,6 +170,8 @@ def test_overwritten_digits_stay_until_the_page_says_otherwise(page):
     ask(page, "123*46")
     assert texts(page, ".edited") == []
     assert "overwrote are gone" in page.inner_text("#notice")
+    overwrite(page, 6, 3)
+    assert texts(page, "#notice") == [""]
 
     page.evaluate("() => { document.querySelector('.tour:nth-last-of-type(2)').click(); byId('finish').click(); }")
     assert settled(page).inner_text(".outcome").startswith("You changed")
@@ -185,11 +193,12 @@ def test_squared_paper_lines_the_places_up_and_lights_what_a_head_reads(page):
     assert sorted(texts(page, ".answering")) == sorted("3876")
     lefts = page.locator(".token.digit").evaluate_all("(tokens) => tokens.map((x) => x.getBoundingClientRect().left)")
     a, b, first, second = lefts[:2], lefts[2:4], lefts[4:7], lefts[7:]
-    assert a == b == pytest.approx(first[:2], abs=1) and first == second and a[0] > a[1]
+    assert a == b == pytest.approx(first[:2], abs=1) and a[0] > a[1]
+    assert second[:2] == pytest.approx(first[1:], abs=1)
 
-    page.locator(WRITTEN).nth(3).click()
+    page.locator(WRITTEN).nth(5).click()
     page.keyboard.press("ArrowDown")
-    assert page.inner_text(".picked") == "Inside the 7 in “row 2”"
+    assert page.inner_text(".picked") == "The digit 7 in row 2"
     press(page, "[aria-label='Layer 1, head 2']")
     probs = page.evaluate("[...app.player.panels[0].attempt.choiceAt(11).probs[0][1]]")
     levels = page.evaluate("app.player.panels[0].tokens.buttons.map((x) => +x.style.getPropertyValue('--level'))")
@@ -203,23 +212,103 @@ def test_squared_paper_lines_the_places_up_and_lights_what_a_head_reads(page):
     assert "could take 45,904 tokens" in page.inner_text(".panel .message")
 
 
+COLUMNS = """(paper) => {
+    const { right, width } = paper.querySelector(".operands .digit").getBoundingClientRect();
+    return [...paper.querySelectorAll(".group")].map((row) => {
+        const line = [];
+        for (const digit of row.querySelectorAll(".digit:not(.faded), .figures span"))
+            line[Math.floor((right - digit.getBoundingClientRect().left) / width - 0.5)] = digit.textContent;
+        return Array.from(line, (digit) => digit ?? " ").reverse().join("");
+    });
+}"""
+
+
+@pytest.mark.parametrize(
+    ("problem", "rows"),
+    [
+        ("123*45", ["123", "45", "615", "615", "492 ", "553 ", "", "5535"]),
+        ("75%7", ["75", "7", "7 ", "0 ", "93 ", "5", "98", "", "5"]),
+        ("7-12", ["7", "12", "995", "5", "", "−5"]),
+    ],
+)
+def test_on_a_phone_the_paper_reads_as_at_school_and_ends_in_the_answer(page, problem, rows):
+    page.set_viewport_size(PHONE)
+    choose(page, "proved")
+    ask(page, problem)
+    assert page.locator(".squares").evaluate(COLUMNS) == rows
+    assert in_view(page, ".gathered") and page.is_hidden(".wider")
+    look = "(token) => [parseFloat(getComputedStyle(token).fontSize), getComputedStyle(token).color]"
+    (carry_size, carry_ink), (size, ink) = (page.locator(x).first.evaluate(look) for x in (".carry", ".written.digit"))
+    assert size >= 16 and carry_size < 0.6 * size and carry_ink != ink
+
+
+def test_tab_leaves_the_paper_while_it_plays_and_closing_the_inspector_keeps_the_focus(page):
+    page.select_option("#speed", label="Slow")
+    press(page, "#restart", "#step", "#play")
+    page.focus(".token[tabindex='0']")
+    page.locator(".token:focus[aria-pressed=false]").wait_for()
+    page.keyboard.press("Tab")
+    assert page.locator(".tokens :focus").count() == 0 and page.inner_text("#play") == "Pause"
+
+    finish(page)
+    for button, key in ((".close", "Enter"), (".all-heads", "Escape")):
+        page.press(".token[tabindex='0']", "Home")
+        page.press(button, key)
+        assert page.is_hidden(".close") and page.locator(".token:focus").count() == 1
+
+
+def test_a_leftover_shift_is_named_in_the_verdict_and_can_be_undone(page):
+    ask(page, "1234*5678")
+    choose(page, "4x4-rope")
+    page.press("#shift", "ArrowRight")
+    choose(page, "4x4-learned")
+    assert re.search("(?s)✗ Wrong.*shifted by 1. It was not trained that way", settled(page).inner_text(".verdict"))
+    press(page, ".probed button")
+    assert settled(page).inner_text(".verdict") == "✓ Right: 1234 * 5678 = 7,006,652"
+
+
+def test_a_panel_picks_a_problem_for_its_own_model(page):
+    ask(page, "12+34")
+    choose(page, "4x4-rope", "#second")
+    press(page, ".suitable >> nth=1")
+    assert re.fullmatch(r"\d{4} \* \d{4}", page.input_value("#problem"))
+    assert page.locator("#play:focus").count() == 1
+    finish(page)
+
+
+@pytest.mark.parametrize("model", ["exact", "proved"])
+def test_weak_attention_shows_in_the_dark(page, model):
+    choose(page, model)
+    ask(page, "1+2")
+    page.emulate_media(color_scheme="dark")
+    token, pictures = page.locator(".given").first, []
+    for level in (0, 0.05):
+        token.evaluate("(token, level) => token.style.setProperty('--level', level)", level)
+        pictures.append(imread(io.BytesIO(page.screenshot(clip=token.bounding_box())))[..., :3].mean(-1))
+    page.emulate_media(color_scheme="light")
+    assert (pictures[1] - pictures[0] > 0.4).sum() >= 5  # pixels that are far brighter
+
+
 def test_a_proved_token_shows_its_squares_and_its_case(page):
     choose(page, "proved")
     ask(page, "57+68")
     assert (written(page), texts(page, ".answering")) == ("+051211.", ["5", "2", "1"])
     page.locator(WRITTEN).nth(4).click()
-    assert page.inner_text(".case") == "carry is 1, a is 5, b is 6: the rule writes 2."
+    assert page.inner_text(".case") == "Carry is 1, digit of a is 5, digit of b is 6: the rule writes 2."
     shares = dict(re.fullmatch(r"(.*) \((\d+)%\)", x).groups() for x in texts(page, ".reads li:has-text('%')"))
-    assert {"carry is 1", "a is 5", "b is 6"} <= set(shares) and 90 < sum(map(int, shares.values())) <= 100
+    assert {"carry is 1", "digit of a is 5", "digit of b is 6"} <= set(shares) and 90 < sum(
+        map(int, shares.values())
+    ) <= 100
     assert sorted(texts(page, ".token.read")) == sorted(square[-1] for square in shares)
     page.locator(WRITTEN).last.click()
-    assert page.inner_text(".case") == "carry is 1, a is blank, b is blank: the rule writes the end token."
+    assert page.inner_text(".case") == "Carry is 1, no digit of a, no digit of b: the rule writes the end token."
+    assert page.inner_text(".picked") == "The end token"
 
     overwrite(page, 3, 0)
     assert "followed: from 125 to 115" in settled(page).inner_text(".outcome")
     overwrite(page, 3, 7)
     settled(page).locator(WRITTEN).nth(4).click()
-    assert page.inner_text(".case").startswith("carry is 7, a is 5, b is 6: the rule lists no such case")
+    assert page.inner_text(".case").startswith("Carry is 7, digit of a is 5, digit of b is 6: the rule lists no such")
     ask(page, f"{'9' * 70}*{'9' * 70}")
     assert "could take 20,234 tokens, and the page stops at 20,000" in page.inner_text(".panel .message")
 
@@ -336,4 +425,5 @@ def test_the_default_page_multiplies_two_20_digit_numbers_by_itself_and_in_slice
         a, b = map(int, page.input_value("#problem").split("*"))
         assert len(str(a)) == len(str(b)) == 20
         assert page.inner_text(".answer") == f"✓ Right: {a} * {b} = {a * b}"
-        assert in_view(page, ".inside") and in_view(page, ".group:last-child .token")
+        assert in_view(page, ".inside") and in_view(page, ".group:nth-last-child(2) .token")
+        assert in_view(page, ".gathered") and page.inner_text(".gathered .figures").split() == list(str(a * b))

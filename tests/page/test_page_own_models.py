@@ -1,6 +1,7 @@
 """A task of one's own on the page, and checkpoints that are dropped on it."""
 
 import base64
+from pathlib import Path
 
 import pytest
 
@@ -82,9 +83,12 @@ def test_the_published_split_is_listed_and_not_hashed(page):
     assert len(drawn) == 20 and task.is_held_out(task.gather([task.read(text) for text in drawn])).all()
 
 
-def test_a_dropped_checkpoint_runs_on_what_was_typed(page):
+def test_a_dropped_checkpoint_is_named_from_its_recipe_and_runs_on_what_was_typed(page, tmp_path):
     page.fill("#problem", "12+30")
-    assert drop(page, "model.safetensors", locate("grokking").read_bytes()) == "Opened “model”."
+    for rate, ending in ((0.01, ""), (0.02, ", learning rate 0.02")):
+        content = Path(saved(tmp_path / f"{rate}" / "model.safetensors", digits="1x1", learning_rate=rate)).read_bytes()
+        assert drop(page, "model.safetensors", content).startswith(f"Opened “multiply 2×18, seed 0, step 0{ending}”.")
+    assert drop(page, "model.safetensors", locate("grokking").read_bytes()).startswith("Opened “modadd ")
     assert page.inner_text(".answer") == "✓ Right: (12 + 30) mod 41 = 1"
 
 
@@ -146,7 +150,7 @@ def test_a_dropped_checkpoint_of_a_later_release_is_refused_with_the_cause(page,
         (model, dict(task="roots"), "--task roots"),
         (model, dict(format="worked"), "--task multiply with --format worked"),
         (model, dict(scripts="ascii,odia"), "other tokens"),
-        (model, dict(loops=2), "the setting loops"),
+        (model, dict(not_yet_invented=2), "the setting not_yet_invented"),
         (model, dict(tie_embeddings=True), "the tensor head"),
         (model, dict(layers=recipe.layers + 1), "lacks the tensor blocks.2"),
         (model._replace(weights=weights | {"scale.gain": weights["final_norm.gain"]}), {}, "the tensor scale.gain"),

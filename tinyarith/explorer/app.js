@@ -2,7 +2,9 @@
 // while it is being retyped they wait, and any control takes the new text first.
 
 const OPENING_LONG = "31415926535897932384 * 27182818284590452353";
+const OPENING_NARROW = "31415 * 2718"; // which fits a phone
 const OPENING_SHORT = "905 % 37"; // long division has the most working to watch
+const EDITS_LOST = "The digits that you overwrote are gone: they belonged to another problem or model.";
 
 class App {
   constructor(models) {
@@ -14,10 +16,7 @@ class App {
       restart: () => this.load(),
       onChange: () => this.showState(),
     });
-    this.scores = new Scores((text) => {
-      this.offer(text);
-      byId("play").focus({ preventScroll: true });
-    });
+    this.scores = new Scores((text) => this.watch(text));
     // A slider shows its effect at once, with no wait for the tokens.
     this.probes = new Probes(() => {
       this.load();
@@ -39,7 +38,8 @@ class App {
     acceptFiles((file) => this.open(file));
 
     const [first] = models;
-    const opening = takesLongProducts(first) ? OPENING_LONG : OPENING_SHORT;
+    const product = innerWidth < 600 ? OPENING_NARROW : OPENING_LONG;
+    const opening = takesLongProducts(first) ? product : OPENING_SHORT;
     this.write(suits(opening, [first], first.network.onPaper) ? opening : randomProblem([first]));
     this.load([first]);
     if (matchMedia("(prefers-reduced-motion: reduce)").matches) this.player.finish();
@@ -74,6 +74,18 @@ class App {
     this.load();
     this.player.play();
     showPanels();
+  }
+
+  /** Offer a problem, for a button that is far from the panels or about to go. */
+  watch(text) {
+    this.offer(text);
+    byId("play").focus({ preventScroll: true });
+  }
+
+  /** Write on from an overwritten digit. It is now old news that earlier ones were lost. */
+  followEdit() {
+    setText(byId("notice"), byId("notice").textContent.replace(EDITS_LOST, "").trim());
+    this.player.finish();
   }
 
   takeTyped() {
@@ -117,7 +129,7 @@ class App {
 
   async open(file) {
     try {
-      const model = await modelInFile(file, freeName(file, this.models));
+      const model = await modelInFile(file, (recipe, step) => freeName(file, recipe, step, this.models));
       this.add(model);
       this.switchTo([model], `Opened “${model.name}”.`);
     } catch (error) {
@@ -141,15 +153,20 @@ class App {
     this.scores.keepIfFor(models, this.probes.values);
 
     const isLost = edited.some((panel) => !panel.edits.size || !player.panels.includes(panel));
-    setText(
-      byId("notice"),
-      sentences(news, isLost && "The digits that you overwrote are gone: they belonged to another problem or model."),
-    );
+    setText(byId("notice"), sentences(news, isLost && EDITS_LOST));
   }
 
   showModels(models) {
     const left = [...this.player.panels];
-    const handlers = { onEdit: () => this.player.finish(), onRandom: () => byId("random").click() };
+    const handlers = {
+      onEdit: () => this.followEdit(),
+      onRandom: (model) => this.watch(randomProblem([...new Set([model, ...this.chosen])])),
+      onUnprobe: () => {
+        this.load(this.chosen, NO_PROBES);
+        this.player.resume();
+        byId("play").focus({ preventScroll: true });
+      },
+    };
     const panels = models.map((model) => {
       const index = left.findIndex((panel) => panel.model === model);
       return index < 0 ? new Panel(model, handlers) : left.splice(index, 1)[0];

@@ -114,7 +114,10 @@ class Attempt {
 
   /** The token at this offset, in words. */
   describe(offset) {
-    return `the ${this.format.face(this.tokenAt(offset))} in “${this.stepAt(offset)}”`;
+    const { format, prompt, problem, written } = this;
+    if (offset < 0) return format.describeGiven(prompt, prompt.length + offset);
+    if (this.tokenAt(offset) === format.end) return "the end token";
+    return format.describeWritten(problem, written, offset, this.decoding.places[prompt.length + offset]);
   }
 
   /**

@@ -19,8 +19,8 @@ function floatsOf(base64) {
   return new Float32Array(bytes.buffer);
 }
 
-/** The model in a File, or a Refusal. */
-async function modelInFile(file, name) {
+/** The model in a File, or a Refusal. `nameOf` is given its recipe and its step. */
+async function modelInFile(file, nameOf) {
   const { mostParameters } = RULES;
   if (file.size > 4 * mostParameters + HEADER_ROOM) {
     throw new Refusal(`It is too large: the page runs models of up to ${counted(mostParameters)} parameters.`);
@@ -43,7 +43,8 @@ async function modelInFile(file, name) {
   if (!Object.values(weights).every((tensor) => tensor.every(Number.isFinite))) {
     throw new Refusal("It holds weights that are not finite numbers.");
   }
-  return new Model(name, runnable({ ...RULES.defaults, ...JSON.parse(metadata.recipe) }), weights);
+  const recipe = runnable({ ...RULES.defaults, ...JSON.parse(metadata.recipe) });
+  return new Model(nameOf(recipe, Number(metadata.step)), recipe, weights);
 }
 
 function splitTensorFile(buffer) {

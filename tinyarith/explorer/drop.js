@@ -20,9 +20,18 @@ function acceptFiles(onFile) {
   }
 }
 
-/** The file's name without its ending, numbered if another model has it. */
-function freeName(file, models) {
-  const wanted = file.name.replace(/\.safetensors$/, "");
+/**
+ * The file's name without its ending. A page cannot see a run's folder, and every run has a model.safetensors, so
+ * that is named from its recipe. If another model has the name, a setting in which they differ is added, or a number.
+ */
+function freeName(file, recipe, step, models) {
+  const { task, layers, width, seed } = recipe;
+  let wanted = file.name.replace(/\.safetensors$/, "");
+  if (wanted === "model") wanted = `${task} ${layers}×${width}, seed ${seed}, step ${counted(step)}`;
+  const twin = models.find(({ name }) => name === wanted)?.recipe ?? recipe;
+  const differs = (key) => key in twin && typeof recipe[key] !== "object" && recipe[key] !== twin[key];
+  const setting = Object.keys(recipe).find(differs);
+  if (setting) wanted += `, ${setting.replaceAll("_", " ")} ${recipe[setting]}`;
   const names = [wanted, ...models.map((_, i) => `${wanted} (${i + 2})`)];
   return names.find((name) => models.every((model) => model.name !== name));
 }

@@ -8,6 +8,11 @@
 // It may also supply `legend(problem)` and `numberOnPaper(text, length)`, which help to explain its working.
 
 const UNWRITTEN = "·"; // stands on paper for a token that is still to come
+const OPERAND_NAMES = ["the first number, a", "the second number, b"];
+const SIGN_NAMES = {
+  ...{ "+": "the plus sign", "-": "the minus sign", "*": "the times sign", "/": "the division sign" },
+  ...{ "%": "the remainder sign", "=": "the equals sign", "^": "the start token", " ": "the space" },
+};
 
 /** `steps` names the steps that the line shows, or that its note mentions. */
 function paperLine(figures, note = "", steps = []) {
@@ -90,6 +95,20 @@ class Format {
   /** How one token is shown. */
   face(token) {
     return token === " " ? "␣" : token;
+  }
+
+  /** A token of the prompt, in words. */
+  describeGiven(prompt, index) {
+    const token = prompt[index];
+    if (token in SIGN_NAMES) return SIGN_NAMES[token];
+    const isSecond = prompt.slice(0, index).some((each) => "+-*/%".includes(each));
+    return `the ${this.face(token)} in ${OPERAND_NAMES[Number(isSecond)]}`;
+  }
+
+  describeWritten(problem, written, offset) {
+    const [token, step] = [written[offset], this.stepAt(problem, written, offset)];
+    if (token === "$") return "the end token";
+    return `${SIGN_NAMES[token] ?? `the ${this.face(token)}`} in the step “${step}”`;
   }
 
   /** What stands on paper for text that is still to come. */

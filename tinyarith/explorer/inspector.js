@@ -67,22 +67,18 @@ class Inspector {
     const most = argmax(weights);
     const where = `${this.attempt.describe(most - this.attempt.prompt.length)} (${percent(weights[most])})`;
     const when = this.offset < 0 ? ", while reading it" : "";
-    setText(this.caption, `Most at ${where}${when}. The more yellow, the more attention.`);
+    setText(this.caption, `It looked most at ${where}${when}. More yellow is more attention.`);
   }
 
   showSquares(weights) {
     setText(this.caption, "It could read only the boxed squares:");
     for (const square of this.reads.filter(({ token }) => token || this.reads.length <= SQUARES_LISTED)) {
       const weight = weights[square.index] ?? 0;
-      const item = element("li", squareText(square), square.token ? ` (${percent(weight)})` : "");
+      const item = element("li", this.attempt.format.describeSquare(square), square.token ? ` (${percent(weight)})` : "");
       item.style.setProperty("--level", weight.toFixed(2));
       this.squares.append(item);
     }
   }
-}
-
-function squareText({ name, token }) {
-  return `${name} is ${token ?? "blank"}`;
 }
 
 /** The case behind a written token, and what the method's rule makes of it. */
@@ -90,5 +86,6 @@ function caseText({ format, decoding, prompt }, offset) {
   const { reads, writes } = format.ruleAt(decoding.pen, prompt.length + offset - 1);
   const verdict = writes ? `writes ${writes === format.end ? "the end token" : writes}` : "lists no such case";
   if (!reads.length) return `Here the rule always ${verdict}.`;
-  return `${reads.map(squareText).join(", ")}: the rule ${verdict}${writes ? "" : ", since no right working has it"}.`;
+  const found = capitalised(reads.map((square) => format.describeSquare(square)).join(", "));
+  return `${found}: the rule ${verdict}${writes ? "" : ", since no right working has it"}.`;
 }

@@ -43,7 +43,7 @@ class Pen {
     return squares.map(({ name, field, up, left }) => {
       const { row, place } = this.square(field, here.row - up, across + left);
       const index = this.indexOn.get(`${field} ${row} ${place}`);
-      return index <= from ? { name, index, token: this.tokens[index] } : { name };
+      return { name, field, up, left, ...(index <= from && { index, token: this.tokens[index] }) };
     });
   }
 }
@@ -114,12 +114,6 @@ class MethodPaper extends SquaredPaper {
 
   writesCarries() {
     return true;
-  }
-
-  legend(problem) {
-    const marks = Object.entries(this.method.marks).filter(([symbol]) => this.working(problem).includes(symbol));
-    const rows = marks.map(([symbol, { says }]) => `A ${symbol} row says “${says.replace(/{(.*?)}/g, "[$1]")}”.`);
-    return sentences(...rows, "Carries and borrows are small, and the answer is underlined.");
   }
 
   scratchpadDigits(problem, written) {

@@ -43,7 +43,6 @@ def _mark(method: Method, mark: Mark) -> dict[str, Any]:
         "cells": [method.index[cell] for cell in mark.cells],
         "under": mark.under and mark.under.name,
         "fromTheTop": mark.from_the_top,
-        "says": mark.says.strip() or mark.name,
     }
 
 

@@ -1,8 +1,8 @@
 // One model's part of the page: its tokens, its paper, the verdict, and the look inside.
 
 class Panel {
-  /** `onEdit` is called when a digit has been overwritten, and `onRandom` for a problem that suits the model. */
-  constructor(model, { onEdit, onRandom }) {
+  /** `onEdit` follows an overwritten digit. `onRandom` asks for a problem that suits, and `onUnprobe` for no probes. */
+  constructor(model, { onEdit, onRandom, onUnprobe }) {
     Object.assign(this, { model, problem: null, attempt: null, edits: new Map(), picked: null });
     this.root = byId("panel").content.firstElementChild.cloneNode(true);
     this.inspector = new Inspector(this.root, model.recipe, (...seen) => this.tokens.showAttention(...seen));
@@ -11,11 +11,15 @@ class Panel {
       this.edit(edits, this.shownOffset);
       onEdit();
     });
-    this.part(".suitable").onclick = onRandom;
+    this.part(".suitable").onclick = () => onRandom(model);
+    this.part(".probed button").onclick = onUnprobe;
     this.part(".suitable").hidden = !model.hasProblems;
     this.part(".earlier").onclick = () => this.pick(this.shownOffset - 1);
     this.part(".later").onclick = () => this.pick(this.shownOffset + 1);
-    this.part(".close").onclick = () => this.pick(null);
+    this.part(".close").onclick = () => this.close();
+    this.part(".views").addEventListener("keydown", ({ key }) => key === "Escape" && this.close());
+    // While the model writes, the digit that these keys overwrite must hold still.
+    this.part(".digits").addEventListener("focusin", () => (this.picked ??= this.shownOffset));
 
     const { layers, heads, positions } = model.recipe;
     const size = `${counted(model.parameters)} parameters · layers: ${layers} · heads: ${heads}`;
@@ -50,6 +54,9 @@ class Panel {
     const isFamiliar = format.method || model.task.isFamiliar(problem); // a method is trained on the cases of every length
     this.say(".new-ground", isFamiliar ? "" : `New ground: trained only on ${model.task.description}.`);
     this.say(".advice", sentences(format.advice, format.legend?.(problem), "Pick any token to look inside."));
+    const probed = probesText({ ...probes, shift: model.readsPositionNumbers && probes.shift });
+    this.say(".probed span", `${probed} It was not trained that way.`);
+    this.part(".probed").hidden = !probed;
     this.attempt = this.original;
     this.edit(this.edits, null);
   }
@@ -84,6 +91,12 @@ class Panel {
     if (offset !== null) this.uncoverPicked();
   }
 
+  /** The button that closes the inspector is about to go, so the focus returns to the tokens. */
+  close() {
+    this.pick(null);
+    this.tokens.buttonAt(this.shownOffset).focus();
+  }
+
   /** Scroll the picked token into view. In a narrow panel, the inspector covers the foot of the screen. */
   uncoverPicked() {
     const [token, inside] = [this.tokens.buttonAt(this.shownOffset), this.part(".inside")];
@@ -109,7 +122,8 @@ class Panel {
     this.say(".slip-note", slipText(attempt));
     showPaper(this.part(".sheet"), attempt, attempt.stepAt(offset));
     this.tokens.show(offset);
-    this.say(".picked", `Inside ${attempt.describe(offset)}`);
+    this.part(".wider").hidden = this.tokens.root.scrollWidth <= this.tokens.root.clientWidth + 4;
+    this.say(".picked", capitalised(attempt.describe(offset)));
     this.inspector.show(attempt, offset);
     this.overwrite.show(attempt, offset);
     this.say(".outcome", editOutcome(this.original, attempt));

@@ -1,4 +1,5 @@
-// The two functions of each operation in methods/school.py that cannot come as tables: `read` and `most_tokens`.
+// The two functions of each operation in methods/school.py that cannot come as tables, `read` and `most_tokens`, and
+// the words in which the page explains that method.
 
 const ANSWER_IN_ROWS = {
   "+": (rows) => rows.at(-1)?.sum,
@@ -11,7 +12,31 @@ const ANSWER_IN_ROWS = {
   "%": (rows) => rows.at(-3)?.trial ?? rows.at(-3)?.in_hand,
 };
 
+const SCHOOL_LEGENDS = {
+  ...SQUARED_LEGENDS,
+  "+": "",
+  "-": "A 9 at the left end means that b is larger, so the row ~ takes that result from 0.",
+  "*": "A * row multiplies a by one digit of b, and the & row under it is the total so far.",
+};
+const SQUARE_WORDS = {
+  ...{ a: "digit of a", b: "digit of b", in_hand: "digit in hand" },
+  ...{ tens: "carry", extra: "carry", owed: "borrow", short: "borrow" },
+};
+
 class SchoolPaper extends MethodPaper {
+  legends = SCHOOL_LEGENDS;
+
+  /** What a square that was read holds, and where it is from the token that read it. */
+  describeSquare({ field, up, left, token }) {
+    if (/\D/.test(token ?? "")) return `the sign ${token}`;
+    const { fields, marks } = this.method;
+    const sign = Object.keys(marks).find((symbol) => marks[symbol].field === field);
+    const name = sign ? `sign ${sign}` : (SQUARE_WORDS[fields[field].name] ?? fields[field].name);
+    const where = [up && `${up} up`, left && `${Math.abs(left)} ${left > 0 ? "left" : "right"}`].filter(Boolean);
+    const what = where.length ? `${name} (${where.join(", ")})` : name;
+    return token ? `${what} is ${token}` : `no ${what}`;
+  }
+
   answerOffsets(op, written) {
     const offsets = ANSWER_IN_ROWS[op](this.rowsOf(written)) ?? [];
     return offsets.includes(undefined) ? [] : offsets;

@@ -6,9 +6,11 @@ const ROW = /\D\.|\D\d*|\d+/g;
 const SQUARED_LEGENDS = {
   "+": "It writes no carries: those on top are read off its answer.",
   "-": "A 9 at the left end means that b is larger, so the row ~ takes a from b.",
-  "*": "A row is a times one digit of b, plus the row above without its units. Carries are small.",
+  "*": "A row multiplies a by one digit of b, and adds the row above.",
   "/": "v brings down a digit of a. Each / takes b away, and counts, until a 9 at the left end shows that b did not fit.",
 };
+
+const carriedIn = (op) => ("+*".includes(op) ? "carry" : "borrow");
 
 /** The square of each token of a line. It goes by marks and counts, and never by the value of a digit. */
 function* squaresOf(n, m) {
@@ -86,6 +88,7 @@ class SquaredPaper extends Format {
   vocabulary = [...TABLES.anyLength.vocabulary];
   end = TABLES.anyLength.end;
   advice = "Rows fill from right to left.";
+  legends = SQUARED_LEGENDS;
 
   /** `placeRows` is the length of the `place` table, or 0 for grid attention, which reads whole squares. */
   constructor(placeRows = 0) {
@@ -162,7 +165,22 @@ class SquaredPaper extends Format {
 
   /** What the rows mean, since the paper does not say. */
   legend({ op }) {
-    return `${SQUARED_LEGENDS[isDivision(op) ? "/" : op]} The answer is underlined.`;
+    const carries = this.writesCarries(op) && `A small raised digit is the ${carriedIn(op)} into its column.`;
+    return sentences(this.legends[isDivision(op) ? "/" : op], carries, "The underlined digits make the answer.");
+  }
+
+  /** How many places the last of the rows with these marks stands to the left, as it would at school. */
+  indent({ a, op, b }, marks) {
+    const count = (mark) => marks.filter((each) => each === mark).length;
+    const places = op === "*" ? Math.min(count("*"), lengthOf(b)) - 1 : isDivision(op) ? lengthOf(a) - count("v") : 0;
+    return Math.max(0, places);
+  }
+
+  describeWritten(problem, written, offset, square) {
+    const [token, step] = [written[offset], this.stepAt(problem, written, offset)];
+    const kinds = { digit: "digit", carry: carriedIn(problem.op), second: problem.op === "*" ? "multiplier" : "count" };
+    if (/\d/.test(token)) return `the ${kinds[this.kindOf(square?.field)]} ${token} in ${step}`;
+    return `the sign ${token} that starts ${step === "the end" ? "the last row" : step}`;
   }
 
   /** A sum or a difference has no working apart from its answer. */

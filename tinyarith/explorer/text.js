@@ -34,6 +34,14 @@ class TextFormat extends Format {
     return TEXT_FACES[token] ?? super.face(token);
   }
 
+  describeGiven(prompt, index) {
+    return index === prompt.length - 1 ? "the token that ends the prompt" : `the “${this.face(prompt[index])}” in the prompt`;
+  }
+
+  describeWritten(problem, written, offset) {
+    return `the “${this.face([...written][offset])}” in the completion`;
+  }
+
   read(op, written) {
     return written.includes(TEXT_END) ? written.split(TEXT_END)[0] : null;
   }
@@ -67,6 +75,10 @@ class Residues extends Format {
 
   face(token) {
     return token === "=" ? token : String(token.charCodeAt(0) - FIRST_RESIDUE);
+  }
+
+  describeGiven(prompt, index) {
+    return OPERAND_NAMES[index] ?? SIGN_NAMES["="];
   }
 
   read(op, written) {

@@ -10,6 +10,8 @@ class TokenView {
     Object.assign(this, { root, attempt, first: -attempt.prompt.length, buttons: [], picked: null });
     root.onclick = ({ target }) => this.buttons.includes(target) && onPick(this.first + this.buttons.indexOf(target));
     root.onkeydown = (event) => {
+      // While the model writes, the tab stop runs ahead of the focus, and Tab would chase it for ever.
+      if (event.key === "Tab" && this.buttons.includes(event.target)) this.moveTabStop(event.target);
       if (event.altKey || event.ctrlKey || event.metaKey) return;
       const ends = { Home: -Infinity, End: Infinity };
       const offset = event.key in ARROWS ? this.neighbour(this.picked, ...ARROWS[event.key]) : ends[event.key];
@@ -44,21 +46,26 @@ class TokenView {
 
     if (picked === this.picked) return;
     for (const offset of this.picked === null ? [picked] : [this.picked, picked]) {
-      this.buttonAt(offset).tabIndex = offset === picked ? 0 : -1;
       this.buttonAt(offset).setAttribute("aria-pressed", offset === picked);
     }
     this.picked = picked;
+    this.moveTabStop(this.buttonAt(picked));
     this.scrollTo(this.buttonAt(picked));
+  }
+
+  moveTabStop(token) {
+    if (this.tabStop) this.tabStop.tabIndex = -1;
+    this.tabStop = Object.assign(token, { tabIndex: 0 });
   }
 
   /** Scroll only the view's own box, so that the page never moves under the reader. */
   scrollTo(token) {
     const [box, { left, right, top, bottom }] = [this.root.getBoundingClientRect(), token.getBoundingClientRect()];
-    const covered = token.closest(".operands") ? 0 : (this.root.querySelector(".operands")?.offsetHeight ?? 0);
+    const covered = (part) => (token.closest(part) ? 0 : (this.root.querySelector(part)?.offsetHeight ?? 0));
     const past = (low, high, from, to) => Math.min(0, low - from) + Math.max(0, high - to);
     this.root.scrollBy(
       past(left, right, box.left + 24, box.right - 24),
-      past(top, bottom, box.top + covered, box.bottom - 6),
+      past(top, bottom, box.top + covered(".operands"), box.bottom - 6 - covered(".gathered")),
     );
   }
 

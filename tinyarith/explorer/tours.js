@@ -47,5 +47,5 @@ function tamper(app, model) {
   const start = starts[Math.floor(starts.length / 2)];
   const old = spellings.findIndex((spelling) => working.startsWith(spelling, start));
   panel.edit(new Map([[start, spellings[old > 0 ? old - 1 : 1]]]), start);
-  app.player.finish();
+  app.followEdit();
 }

@@ -44,6 +44,10 @@ function contrasted(...answers) {
   return answers.map((answer) => (answer === null ? answerText(null) : middle(String(answer))));
 }
 
+function capitalised(text) {
+  return text[0].toUpperCase() + text.slice(1);
+}
+
 function sentences(...parts) {
   return parts.filter(Boolean).join(" ");
 }
