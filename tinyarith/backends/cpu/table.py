@@ -13,6 +13,7 @@ from tinyarith.backends.cpu.ops import (
     layer_norm,
     linear,
     rope,
+    wide_cross_entropy,
 )
 from tinyarith.ops import tied_head
 from tinyarith.ops.table import OpTable
@@ -32,12 +33,13 @@ FAST = _Fast(
     grid_attention=grid_attention,
     gelu=gelu,
 )
-# For LoRA, where these two ops serve only the head. That is frozen, so its own gradient is left out.
+# For LoRA, where the two products serve only the head. That is frozen, and may have a very large vocabulary.
 FROZEN_HEAD = OpTable(
     **vars(FAST)
     | dict(
         linear=SimpleNamespace(forward=linear.forward, backward=frozen_head.backward),
         tied_head=SimpleNamespace(forward=tied_head.forward, backward=frozen_head.tied_backward),
+        cross_entropy=wide_cross_entropy,
     )
 )
 # For decoding, which has no backward pass to prepare for.
