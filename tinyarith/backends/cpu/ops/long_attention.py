@@ -1,7 +1,7 @@
 """Attention over a long text, for a tile of queries at a time, as in FlashAttention.
 
-A tile meets only the keys up to its last query, which halves the work. Its weights are not kept: the backward pass works
-them out again from each query's log-sum-exp. So memory grows with T, and not with T x T.
+A tile meets only the keys up to its last query, which halves the work. Its weights are not kept: the backward pass
+works them out again from each query's log-sum-exp. So memory grows with T, and not with T x T.
 
 Sums and differences ride along in the products, as one more column: [k, 1] @ [q, -lse] is k @ q - lse.
 """
