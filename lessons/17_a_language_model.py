@@ -13,12 +13,14 @@
 
 # %%
 import re
+import tempfile
 import textwrap
-from collections import Counter
+from pathlib import Path
 from pydoc_data.topics import topics
 
 import numpy as np
 
+import tinyarith
 from tinyarith.lesson import begin, panels, readers_text, show
 
 begin(takes_text=True)
@@ -26,8 +28,8 @@ begin(takes_text=True)
 # %% [markdown]
 # ## New text, new tokens
 #
-# As before, a token is one character. The vocabulary is whatever the text uses: we keep its 200
-# commonest characters, and let `?` stand for any others.
+# As before, a token is one character. The vocabulary is whatever the text uses, and two special
+# tokens that running text has no use for. To the package, a text file is one more task.
 
 # %%
 FILE = None  # in a notebook, put the path of your file here, in quotes
@@ -40,11 +42,15 @@ if is_ours:
     text = "\n".join(dict.fromkeys(prose))  # once each: the manual repeats whole pages
 text = text[:2_000_000]  # more than a minute of training can read
 
-vocabulary = sorted({"?", *(character for character, _ in Counter(text).most_common(200))})
-id_of = {character: i for i, character in enumerate(vocabulary)}
-ids = np.array([id_of.get(character, id_of["?"]) for character in text])
-V = len(vocabulary)
-print(f"{len(ids):,} tokens, {V} in the vocabulary, starting {text[:50]!r}")
+T = 48
+size = dict(layers=2, width=64, context=T, batch_size=20, max_steps=1500, learning_rate=6e-3)
+with tempfile.TemporaryDirectory() as folder:
+    path = Path(folder, "text.txt")
+    path.write_text(text, "utf-8", newline="")
+    recipe = tinyarith.make_recipe(task=path, eval_every=150, **size)
+task, tokenizer = recipe.data, recipe.data.format.tokenizer
+V = len(tokenizer)
+print(f"{len(text):,} tokens, {V} in the vocabulary, starting {text[:50]!r}")
 
 # %% [markdown]
 # ## Windows
@@ -58,12 +64,11 @@ print(f"{len(ids):,} tokens, {V} in the vocabulary, starting {text[:50]!r}")
 # > and hold out a random tenth of them?
 
 # %%
-T = 48
 print(repr(text[1000 : 1000 + T]))
 print(repr(text[1001 : 1001 + T]))
 
-cut = len(ids) * 9 // 10
-training, held_out = ids[:cut], ids[cut:]
+training, held_out = (np.array(tokenizer.encode(side)) for side in task.sides)
+print(f"{len(training):,} tokens to train on, and then {len(held_out):,} held out")
 
 # %% [markdown]
 # Neighbouring windows have all but one character in common, so nearly every held-out window
@@ -94,49 +99,21 @@ for name, loss in (("knowing nothing", np.log(V)), ("counting characters", by_co
 # %% [markdown]
 # ## The same model, the same loop
 #
-# This is the training loop of lesson 14. Only the batch and a few settings have changed.
+# `fit` runs the training loop of lesson 14. Only the batch and a few settings have changed.
 #
 # > **Predict.** After training, among how many characters will the model be hesitating?
 
 # %%
-from tinyarith.backends.cpu.table import FAST
-from tinyarith.data.micro_batches import MicroBatch
-from tinyarith.model import transformer
-from tinyarith.model.config import ModelConfig
-from tinyarith.model.weights import initial_weights, is_matrix
-from tinyarith.optim import adamw, clipping, schedule
-from tinyarith.training.step import loss_and_gradients
-
-rng, STEPS = np.random.default_rng(0), 1500
-config = ModelConfig(V, max_length=T, layers=2, width=64, heads=4, positions="learned+rope")
-w = initial_weights(config, rng)
-m, v = ({name: np.zeros_like(x) for name, x in w.items()} for _ in range(2))
+curve = []
 
 
-def windows(ids, count):
-    rows = ids[rng.integers(len(ids) - T, size=(count, 1)) + np.arange(T + 1)]
-    loss_weights = np.full((count, T), 1 / (count * T), np.float32)
-    return MicroBatch(rows[:, :-1], rows[:, 1:], loss_weights)
-
-
-def loss_on(batch):
-    logits, _ = transformer.forward(FAST, config, w, batch.tokens)
-    return float(FAST.cross_entropy.forward(logits, batch.targets, batch.loss_weights)[0].loss)
-
-
-seen, unseen = windows(training, 100), windows(held_out, 100)
-curve = [(0, loss_on(seen), loss_on(unseen))]
-for step in range(1, STEPS + 1):
-    _, grads = loss_and_gradients(FAST, config, w, windows(training, 20))
-    grads, _ = clipping.clip(grads, 1.0)
-    rate = schedule.learning_rate(step, 6e-3, 6e-5, 100, STEPS)
-    for name in w:
-        settings = adamw.Settings(step, rate, 0.9, 0.98, 1e-8, 0.1 * is_matrix(name))
-        adamw.update(w[name], grads[name], m[name], v[name], settings)
-    if step % 150 == 0:
-        curve.append((step, loss_on(seen), loss_on(unseen)))
+def note(row):
+    if "held_out_loss" in row:
+        curve.append((row["step"], row["train_loss"], row["held_out_loss"]))
         print("step {:4}: loss {:.2f} on training text, {:.2f} held out".format(*curve[-1]))
 
+
+model = tinyarith.fit(recipe, callback=note, device="cpu", threads=1, progress=False)
 print(f"held-out perplexity: {np.exp(curve[-1][2]):.1f}")
 assert curve[-1][1] < curve[0][1]
 if is_ours:  # your file could be anything, so we promise this only of ours
@@ -186,28 +163,23 @@ assert np.allclose(softmax(logits / 100), 1 / 3, atol=0.01)
 
 # %% [markdown]
 # Near 0 it is the greedy choice, and when very high it is a fair die. Now the decoding loop of
-# lesson 1, with that one change. When the text outgrows the context, the model sees only its
-# last 48 tokens.
+# lesson 1, with that one change, which is what `generate` runs. When the text outgrows the
+# context, the model sees only the end of it: 48 tokens at most.
 #
 # > **Predict.** What will go wrong at a very low temperature? And at a high one?
 
-
 # %%
-def write(start, temperature, count=240):
-    line = list(start)
-    for _ in range(count):
-        logits, _ = transformer.forward(FAST, config, w, np.array([line[-T:]]))
-        line.append(rng.choice(V, p=softmax(logits[0, -1].astype(float) / temperature)))
-    return "".join(vocabulary[i] for i in line[len(start) :])
+from tinyarith.evaluation.generation import generate
 
 
 def words_of(text):
     return re.findall(r"\w+", text.lower())
 
 
-known, real, different = set(words_of(text[:cut])), {}, {}
+known, real, different = set(words_of(task.sides[0])), {}, {}
 for temperature in (0.05, 0.7, 2.0):
-    sample = write(held_out[:T], temperature)
+    writer = model.with_sampling(temperature)
+    sample = generate(writer, task.sides[1][:T], max_tokens=240)[0].text
     words = words_of(sample)
     real[temperature] = sum(word in known for word in words) / max(len(words), 1)
     different[temperature] = len(set(words)) / max(len(words), 1)
@@ -224,7 +196,8 @@ if is_ours:
 # When cold, it tends to fall into a rut, since the likeliest text is often a repeat. When hot,
 # it draws unlikely characters, has to read them back, and loses the thread. In between it has
 # the look of the original, with mostly real words and no sense. For so short a training, that
-# is fair.
+# is fair. With a larger model, `tinyarith train --task my_book.txt` does all of this, and
+# `tinyarith generate` then samples from it.
 
 # %% [markdown]
 # ## Take it with you

@@ -110,7 +110,7 @@ def test_no_field_is_dropped_silently(name, here):
 
 def test_a_key_that_comes_twice_is_refused(here):
     (here / "a.jsonl").write_text('{"prompt": "a", "prompt": "b", "completion": "c"}')
-    assert_refused(run("examples", "--task=a.jsonl"), 'with one "prompt"')
+    assert_refused(run("examples", "--task=a.jsonl"), "it is not clear which of its fields")
 
 
 @pytest.mark.parametrize("name", ["records.jsonl", "listing.py"])

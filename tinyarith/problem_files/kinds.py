@@ -11,8 +11,8 @@ from tinyarith.problem_files.reader import shorten
 from tinyarith.problem_files.reading import LARGEST_FILE, Reading
 from tinyarith.text_files import read_lines
 
-_BY_SUFFIX = {".jsonl": "json", ".json": "json", ".csv": "table", ".tsv": "table", ".xlsx": "table"}
-SUFFIXES = (*_BY_SUFFIX, ".txt", ".md")
+_BY_SUFFIX = {".jsonl": "json", ".json": "json", ".csv": "table", ".tsv": "table", ".xlsx": "table", ".md": "text"}
+SUFFIXES = (*_BY_SUFFIX, ".txt")
 _DIVIDERS = ("=>", "->", "=", "|", ";", ",", ":")
 _SENTENCE_END = re.compile(r"[.,;:!?。、，！？।][\"'”’)]*$")
 
@@ -24,7 +24,7 @@ def kind_of_file(path: Path, reading: Reading) -> str:
         raise InputError(f"{path} must be a file that ends in {', '.join(SUFFIXES)}")
     if suffix == ".xlsx" and reading.read_as not in (None, "table"):
         raise InputError(f"a workbook is read as a table: for --read-as {reading.read_as}, save it as a .txt file")
-    if reading.read_as or suffix in (".jsonl", ".json", ".xlsx"):
+    if reading.read_as or suffix in (".jsonl", ".json", ".xlsx", ".md"):
         return reading.read_as or _BY_SUFFIX[suffix]
     with closing(read_lines(path, LARGEST_FILE)) as lines:  # type: ignore[type-var]
         sample = list(itertools.islice(filter(None, (line.strip() for line in lines)), text_lines.SAMPLE))
@@ -42,9 +42,8 @@ def kind_of_file(path: Path, reading: Reading) -> str:
 def _kind_of_lines(sample: list[str], path: Path) -> str:
     if text_lines.sign_of_questions(sample):
         return "alternate"
-    pairs = list(zip(sample[::2], sample[1::2], strict=False))
-    longer = sum(len(first) > 1.5 * len(second) for first, second in pairs)
-    if text_lines.sign_of_questions(sample[1:]) or (len(pairs) > 3 and longer >= 0.9 * len(pairs)):
+    longer = text_lines.alternates(sample, lambda first, second: len(first) > 1.5 * len(second), fewest=4)
+    if longer or (len(sample) > 6 and text_lines.sign_of_questions(sample[1:])):
         raise InputError(
             f"{path} may hold questions and answers on alternate lines. If it does, from its first line on, "
             "pass --read-as alternate. If not, pass --read-as list or --read-as text"

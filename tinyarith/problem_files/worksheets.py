@@ -60,8 +60,8 @@ def _rows(path: Path, reading: Reading) -> Iterator[FileRow]:
             )
     if suffix == ".xlsx":
         return text_rows.workbook_rows(sheet_rows(path, reading.sheet))
-    top = [line.strip() for line in itertools.islice(read_lines(path), text_lines.SAMPLE) if line.strip()]
-    if read_as in ("markers", "alternate") or (suffix == ".txt" and text_lines.find_markers(top, Reading())):
+    top = itertools.islice(read_lines(path) if suffix == ".txt" else (), text_lines.SAMPLE)
+    if read_as in ("markers", "alternate") or text_lines.find_markers([x.strip() for x in top if x.strip()], Reading()):
         lines = list(read_lines(path, LARGEST_FILE))
         found = (
             text_lines.from_alternate(lines)

@@ -1,5 +1,6 @@
 """A prompt with its right completions. It stands wherever an arithmetic `Problem` does."""
 
+import copy
 import json
 import re
 import unicodedata
@@ -92,7 +93,9 @@ class TextProblems:
         return len(self._rows)
 
     def __getitem__(self, rows: slice | Ints) -> "TextProblems":
-        return type(self)(self._rows[rows])
+        part = copy.copy(self)
+        part._rows = self._rows[rows]
+        return part
 
     def __iter__(self) -> Iterator[TextProblem]:
         return iter(self._rows)

@@ -1,5 +1,6 @@
 """Records from a table: CSV, TSV or a workbook, with or without a header."""
 
+import csv
 import itertools
 import logging
 import re
@@ -12,7 +13,7 @@ from tinyarith.errors import InputError
 from tinyarith.problem_files.csv_rows import DELIMITERS, csv_rows
 from tinyarith.problem_files.pairs.names import COMPLETIONS, PROMPTS, is_known, plain
 from tinyarith.problem_files.reader import shorten
-from tinyarith.problem_files.reading import Reading, Record, Records
+from tinyarith.problem_files.reading import LARGEST_FILE, Reading, Record, Records
 from tinyarith.problem_files.workbook import sheet_rows
 
 TITLE_LINES = 20  # that may stand above a header
@@ -34,7 +35,11 @@ def from_text(lines: list[str], path: Path, reading: Reading) -> Records:
     if quoted is None:
         quoted = delimiter != "\t" or _tabs_are_quoted(lines, path)
     if quoted:
-        return _from_rows(csv_rows(lines, delimiter, path, start + 1), reading, delimiter)
+        usual_limit = csv.field_size_limit(LARGEST_FILE)  # a long cell is left out later, and must not end the file
+        try:
+            return _from_rows(list(csv_rows(lines, delimiter, path, start + 1)), reading, delimiter)
+        finally:
+            csv.field_size_limit(usual_limit)
     rows = ((n, line.rstrip(f"{delimiter} \n").split(delimiter)) for n, line in enumerate(lines, start + 1))
     found = _from_rows(rows, reading, delimiter)
     as_text = "; quotation marks are part of the text (--quoted)" if any('"' in line for line in lines) else ""
@@ -105,7 +110,7 @@ def _from_rows(rows: Iterable[Row], reading: Reading, delimiter: str) -> Records
     if named is not None or reading.header or (reading.header is None and _starts_with_header(top)):
         line, cells = top[named or 0]
         header, top = list(map(str, cells)), top[(named or 0) + 1 :]
-        note = "" if named is not None else f"line {line} is a header (--no-header)"
+        note = "" if named is not None and line == 1 else f"line {line} is the header (--no-header)"
     else:
         note = "there is no header (--header)"
     # A row that is wider than the others may have a delimiter in its text.

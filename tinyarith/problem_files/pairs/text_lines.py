@@ -13,7 +13,7 @@ SAMPLE = 200  # lines by which a file is judged
 _MARKER = re.compile(r"(?<!\S)[^\W\d]\w{0,19}:(?!//)(?=\s*\S)")
 # What a question may have, and its answer lack.
 _SIGNS: list[Callable[[str], object]] = [
-    re.compile(sign).search for sign in (r"[?=？]$", r"\d\s*[-+*/x×÷%]\s*\d", r"\S\s+\S", r"[^\W\d]")
+    re.compile(sign).search for sign in (r"[?=？]$", r"[.?]$", r"\d\s*[-+*/x×÷%]\s*\d", r"\S\s+\S", r"[^\W\d]")
 ]
 
 
@@ -54,20 +54,22 @@ def from_markers(lines: list[str], path: Path, reading: Reading) -> Records:
                 text += "".join(f" {line}" for _, line in filled[place + 1 : place + 2] if line.startswith(second))
             if not text.startswith(first) or len(parts := divider.split(text[len(first) :])) != 2:
                 start = f"start with {shorten(first)} and " if first else ""
-                yield Record(number, f"{shorten(text)} must {start}hold {shorten(second)} once (or see --read-as)")
+                yield Record(number, f"{shorten(text)} must {start}hold {shorten(second)} once")
             else:
                 yield Record(number, [(first or "the start", parts[0].strip()), (second, parts[1].strip() or None)])
 
     return Records(records(), in_order=True)
 
 
-def sign_of_questions(sample: list[str]) -> Callable[[str], object] | None:
-    """What nearly every first line has, and nearly every second line lacks."""
+def alternates(sample: list[str], test: Callable[[str, str], object], fewest: int = 2) -> bool:
+    """Whether nearly every two lines pass. A line that ends in a colon, as a speaker's name does, is no answer."""
     pairs = list(zip(sample[::2], sample[1::2], strict=False))
-    for sign in _SIGNS if len(pairs) > 1 else []:
-        if sum(bool(sign(first) and not sign(second)) for first, second in pairs) >= 0.9 * len(pairs):
-            return sign
-    return None
+    passed = sum(bool(test(first, second)) and not second.endswith(":") for first, second in pairs)
+    return len(pairs) >= fewest and passed >= 0.9 * len(pairs)
+
+
+def sign_of_questions(sample: list[str]) -> Callable[[str], object] | None:
+    return next((sign for sign in _SIGNS if alternates(sample, lambda a, b: sign(a) and not sign(b))), None)  # noqa: B023
 
 
 def from_alternate(lines: list[str]) -> Records:

@@ -19,7 +19,7 @@ from tinyarith.data.text.problems import TextProblem, TextProblems, visible
 from tinyarith.data.text.task import ListedTask
 from tinyarith.errors import InputError, MissingDataError
 from tinyarith.problem_files.reading import Reading
-from tinyarith.tasks.own.task_file import MOST_EXAMPLES, TaskFile, place_of
+from tinyarith.tasks.own.task_file import MOST_EXAMPLES, TaskFile, no_garbage_collection
 from tinyarith.util.settings import whole
 from tinyarith.util.shell import command_line
 
@@ -41,7 +41,8 @@ class OwnTask(Task, Reading):
 
     @classmethod
     def settings_from_file(cls, path: Path, settings: dict[str, Any]) -> dict[str, Any]:
-        read = cls.read_file(path, settings)
+        with no_garbage_collection(path):
+            read = cls.read_file(path, settings)
         if hidden := [x for x in read.layout.characters if not x.isprintable() and x not in "\t\n"]:
             named = ", ".join(f"U+{ord(x):04X} {unicodedata.name(x, '').lower()}".strip() for x in hidden[:5])
             log.warning(f"{path.name} holds characters that do not show, and each is a token of its own: {named}")
@@ -70,7 +71,8 @@ class OwnTask(Task, Reading):
             raise MissingDataError(f"this needs the model's examples: pass {flag}, or task= in Python")
         if not self.task_file and not self.path.is_file():
             raise MissingDataError(f"the data {self.path} is no longer at its old place: say where it is with --task")
-        file = self.task_file or self.read_again(self.path)
+        with no_garbage_collection(self.path):
+            file = self.task_file or self.read_again(self.path)
         if file.fingerprint != self.fingerprint:
             raise MissingDataError(
                 f"{file.path} does not give the examples that this model was trained on: restore it, or name the "
@@ -79,11 +81,12 @@ class OwnTask(Task, Reading):
         return file
 
     def split_by_hash(self) -> tuple[TextProblems, TextProblems]:
-        problems = self.file.problems
-        places = [place_of(self.file.key(problem.prompt)) for problem in problems]
+        problems, places = self.file.problems, self.file.places
         # However small the file, neither side is empty.
         fewest, most = bisect_right(places, places[0]), bisect_left(places, places[-1])
         cut = min(max(bisect_left(places, self.held_out_share), fewest), most)
+        if self.file.key is visible:
+            return problems[cut:], problems[:cut]
         # A model of release 0.1 was trained on a split that could part two spellings of one prompt.
         trained = {visible(problem.prompt) for problem in problems[cut:]}
         held_out = TextProblems(problem for problem in problems[:cut] if visible(problem.prompt) not in trained)

@@ -1,6 +1,7 @@
 """Reading a user's task. A generator is run once, and from then on it is a list of examples, as a data file is."""
 
 import contextlib
+import gc
 import hashlib
 import itertools
 import json
@@ -12,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tinyarith.data.format import Curriculum
 from tinyarith.data.text.format import END, SEPARATOR, Layout
@@ -43,6 +46,19 @@ def place_of(prompt: str) -> float:
     return int.from_bytes(hashlib.sha256(prompt.encode()).digest()[:6]) / 2**48
 
 
+@contextlib.contextmanager
+def no_garbage_collection(path: Path) -> Iterator[None]:
+    """Python would search the examples for cycles again and again as they pile up. Only a user's code makes any."""
+    was_on = gc.isenabled()
+    if path.suffix.lower() != ".py":
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 @dataclass(frozen=True)
 class UserMarker:
     """Holds the source, so that it can be sent to another process."""
@@ -64,6 +80,7 @@ class TaskFile:
     path: Path
     problems: TextProblems = field(repr=False)  # one for each prompt, in the order of `place_of` their keys
     key: Callable[[str], str]  # prompts with one key stay on one side of the split
+    places: np.ndarray = field(repr=False)  # `place_of` each problem's key
     layout: Layout
     fingerprint: str  # of the examples, and not of their order or of how the file was saved
     marker: UserMarker | None
@@ -100,16 +117,25 @@ class TaskFile:
     def of(
         cls,
         path: Path,
-        listed: list[tuple[str, list[str]]],
+        problems: list[TextProblem],
         taken: str,
         key: Callable[[str], str] = visible,
         marker: UserMarker | None = None,
-        moved: Iterable[str] = (),
     ) -> "TaskFile":
-        """`listed` holds each prompt with its completions. `moved` holds the keys that differ from their prompts."""
-        problems = TextProblems(TextProblem(prompt, tuple(each), marker) for prompt, each in listed)
-        fingerprint = hashlib.sha256(json.dumps([*listed, *moved]).encode()).hexdigest()[:16]
-        return cls(path.absolute(), problems, key, _layout(listed, path), fingerprint, marker, taken)
+        """The work is done in the file's order and then shuffled, since that keeps the processor's cache warm."""
+        keys = [key(problem.prompt) for problem in problems]
+        places = np.array(list(map(place_of, keys)))
+        order = np.argsort(places)
+        ties = np.flatnonzero(np.diff(places[order]) == 0)
+        tied = np.union1d(ties, ties + 1)
+        order[tied] = sorted(order[tied], key=lambda row: (places[row], problems[row].prompt))
+
+        as_json = np.array([json.dumps(problem[:2]) for problem in problems], object)[order].tolist()
+        moved = np.array([each != problem.prompt for each, problem in zip(keys, problems, strict=True)])[order]
+        as_json += [json.dumps(keys[row]) for row in order[moved]]  # another split is another task
+        fingerprint = hashlib.sha256(f"[{', '.join(as_json)}]".encode()).hexdigest()[:16]
+        shuffled, layout = TextProblems(problems)[order], _layout(problems, path)
+        return cls(path.absolute(), shuffled, key, places[order], layout, fingerprint, marker, taken)
 
     @classmethod
     def read(cls, path: Path, generated: int, reading: Reading, as_at_first: bool = False) -> "TaskFile":
@@ -124,15 +150,14 @@ class TaskFile:
                 records.pairs_and_faults(path, reading, ()) if as_at_first else records.read_pairs(path, reading)
             )
             examples, marker = ((f"line {pair.line}", pair.prompt, pair.completion) for pair in pairs), None
-        completions, key = dict[str, set[str]](), str if as_at_first else visible
+        completions = dict[str, list[str]]()
         for _, prompt, completion in checked(examples, path, warn=not as_at_first):
-            completions.setdefault(prompt, set()).add(completion)
-        keys = {prompt: key(prompt) for prompt in completions}
-        if len(set(keys.values())) < 2:
+            completions.setdefault(prompt, []).append(completion)
+        problems = [TextProblem(prompt, tuple(sorted(set(each))), marker) for prompt, each in completions.items()]
+        key = str if as_at_first else visible
+        if all(key(problem.prompt) == key(problems[0].prompt) for problem in problems):
             raise InputError(f"{path} needs two different prompts at least, one to train on and one to hold out")
-        in_order = sorted(completions, key=lambda prompt: (place_of(keys[prompt]), prompt))
-        moved = [keys[prompt] for prompt in in_order if keys[prompt] != prompt]  # another split is another task
-        file = cls.of(path, [(prompt, sorted(completions[prompt])) for prompt in in_order], taken, key, marker, moved)
+        file = cls.of(path, problems, taken, key, marker)
         return file.with_stages(read_text(path)) if path.suffix.lower() == ".py" and not as_at_first else file
 
     @classmethod
@@ -196,10 +221,10 @@ def _namespace(name: str, source: str) -> dict[str, Any]:
         return run_source(name, source)
 
 
-def _layout(listed: list[tuple[str, list[str]]], path: Path) -> Layout:
-    characters = set("".join(itertools.chain.from_iterable([prompt, *each] for prompt, each in listed)))
+def _layout(problems: list[TextProblem], path: Path) -> Layout:
+    characters = set("".join(itertools.chain.from_iterable([prompt, *each] for prompt, each, _ in problems)))
     if len(characters) > MOST_CHARACTERS:
         raise InputError(f"{path} has {len(characters):,} different characters, and the limit is {MOST_CHARACTERS:,}")
-    prompts, completions = [len(prompt) for prompt, _ in listed], [max(map(len, each)) for _, each in listed]
+    prompts, completions = [len(x.prompt) for x in problems], [max(map(len, x.completions)) for x in problems]
     longest = max(map(sum, zip(prompts, completions, strict=True)))
     return Layout("".join(sorted(characters)), min(prompts), max(prompts), max(completions), longest)

@@ -28,7 +28,7 @@ class RunningText(PlainTask):
     def read_file(cls, path: Path, settings: dict[str, Any]) -> TaskFile:
         if not (text := _text(path, Reading.of(settings))).strip():
             raise InputError(f"{path} holds no text")
-        return TaskFile.of(path, [(text, [""])], "it is one running text (--read-as)")
+        return TaskFile.of(path, [TextProblem(text, ("",))], "it is one running text (--read-as)", key=str)
 
     def texts_of(self, path: Path, reading: Reading) -> list[tuple[int, str]]:
         text, line, windows = _text(path, reading), 1, []
@@ -82,4 +82,5 @@ def _text(path: Path, reading: Reading) -> str:
     text = composed(read_text(path))
     if fault := no_token_in(text):
         raise InputError(f"{path}: {fault}")
-    return text
+    text = text.rstrip()  # editors differ in how they end a file
+    return text + "\n" if "\n" in text else text

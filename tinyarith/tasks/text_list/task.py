@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from tinyarith.data.text.plain import PlainText
-from tinyarith.data.text.problems import TextProblems, composed, visible
+from tinyarith.data.text.problems import TextProblem, TextProblems, composed, visible
 from tinyarith.data.text.task import ListedTask
 from tinyarith.errors import InputError
 from tinyarith.problem_files.pairs.text_lines import filled_lines
 from tinyarith.problem_files.reading import LARGEST_FILE, Reading
 from tinyarith.tasks.own.plain_task import PlainTask
-from tinyarith.tasks.own.task_file import TaskFile, checked, place_of
+from tinyarith.tasks.own.task_file import TaskFile, checked
 from tinyarith.text_files import read_lines
 
 
@@ -23,10 +23,10 @@ class TextList(PlainTask, ListedTask):
     @classmethod
     def read_file(cls, path: Path, settings: dict[str, Any]) -> TaskFile:
         examples = ((f"line {line}", item, "") for line, item in _items(path, Reading.of(settings)))
-        items = sorted((item for _, item, _ in checked(examples, path)), key=lambda x: (place_of(visible(x)), x))
-        if not items or visible(items[0]) == visible(items[-1]):
+        items = [TextProblem(item, ("",)) for _, item, _ in checked(examples, path)]
+        if all(visible(item.prompt) == visible(items[0].prompt) for item in items):
             raise InputError(f"{path} needs two different items at least, one to train on and one to hold out")
-        return TaskFile.of(path, [(item, [""]) for item in items], "each line is an item of a list (--read-as)")
+        return TaskFile.of(path, items, "each line is an item of a list (--read-as)")
 
     def texts_of(self, path: Path, reading: Reading) -> list[tuple[int, str]]:
         return _items(path, reading)
