@@ -71,10 +71,11 @@ class Inspector {
   }
 
   showSquares(weights) {
+    const { format, problem } = this.attempt;
     setText(this.caption, "It could read only the boxed squares:");
     for (const square of this.reads.filter(({ token }) => token || this.reads.length <= SQUARES_LISTED)) {
       const weight = weights[square.index] ?? 0;
-      const item = element("li", this.attempt.format.describeSquare(square), square.token ? ` (${percent(weight)})` : "");
+      const item = element("li", format.describeSquare(square, problem.op), square.token ? ` (${percent(weight)})` : "");
       item.style.setProperty("--level", weight.toFixed(2));
       this.squares.append(item);
     }
@@ -82,10 +83,10 @@ class Inspector {
 }
 
 /** The case behind a written token, and what the method's rule makes of it. */
-function caseText({ format, decoding, prompt }, offset) {
+function caseText({ format, problem, decoding, prompt }, offset) {
   const { reads, writes } = format.ruleAt(decoding.pen, prompt.length + offset - 1);
   const verdict = writes ? `writes ${writes === format.end ? "the end token" : writes}` : "lists no such case";
   if (!reads.length) return `Here the rule always ${verdict}.`;
-  const found = capitalised(reads.map((square) => format.describeSquare(square)).join(", "));
+  const found = capitalised(reads.map((square) => format.describeSquare(square, problem.op)).join(", "));
   return `${found}: the rule ${verdict}${writes ? "" : ", since no right working has it"}.`;
 }

@@ -27,12 +27,14 @@ class SchoolPaper extends MethodPaper {
   legends = SCHOOL_LEGENDS;
 
   /** What a square that was read holds, and where it is from the token that read it. */
-  describeSquare({ field, up, left, token }) {
+  describeSquare({ field, up, left, token }, op) {
     if (/\D/.test(token ?? "")) return `the sign ${token}`;
     const { fields, marks } = this.method;
     const sign = Object.keys(marks).find((symbol) => marks[symbol].field === field);
     const name = sign ? `sign ${sign}` : (SQUARE_WORDS[fields[field].name] ?? fields[field].name);
-    const where = [up && `${up} up`, left && `${Math.abs(left)} ${left > 0 ? "left" : "right"}`].filter(Boolean);
+    const isLevel = !up || "+-".includes(op); // between indented rows, a count of places would not match the paper
+    const across = left && isLevel && `${Math.abs(left)} ${left > 0 ? "left" : "right"}`;
+    const where = [up && `${up} up`, across].filter(Boolean);
     const what = where.length ? `${name} (${where.join(", ")})` : name;
     return token ? `${what} is ${token}` : `no ${what}`;
   }

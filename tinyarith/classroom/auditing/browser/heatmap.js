@@ -84,7 +84,7 @@ function hatch(pen, [x, y, width, height]) {
   pen.fillRect(x, y, width, height);
 }
 
-const MOST_LANES = 3; // of labels, which zigzag where the cells are smaller than the type
+const MOST_LANES = 3; // of labels, which zigzag where the rows are lower than the type
 
 // The whole of a slice is in view. Once enlarged, each cell has room for its label, and the slice scrolls under them.
 class Heatmap {
@@ -131,11 +131,12 @@ class Heatmap {
     const longest = (axis) => Math.max(...(axis.labels ?? [""]).map((label) => [...label].length));
     this.upright = longest(columns) > 1;
     // What a label takes along its axis, and across it.
-    const along = [0.95 * font, font * (this.upright ? 0.95 : 0.62)];
+    const along = [0.95 * font, font * (this.upright ? 0.95 : isEnlarged ? 0.62 : 0.36)]; // a single character can be condensed
     const across = [0.62 * font * longest(rows) + 2, this.upright ? 0.62 * font * longest(columns) : 0.9 * font];
     const lanesOf = (axis, i, room) => {
       const lanes = isEnlarged ? 1 : Math.ceil(along[i] * axis.size / Math.max(1, room));
-      return axis.labels && (lanes === 1 || lanes <= MOST_LANES && across[i] < 2 * font) ? lanes : 0;
+      const most = axis === rows && across[i] < 2 * font ? MOST_LANES : 1; // two lines of text would be read across
+      return axis.labels && lanes <= most ? lanes : 0;
     };
     [this.left, this.top] = [2 * font, columns.name ? 2.5 * font : edge];
     for (let pass = 0; pass < 2; pass++) { // each margin takes room from the other axis
@@ -144,7 +145,7 @@ class Heatmap {
       columns.lanes = lanesOf(columns, 1, clientWidth - this.left - edge);
       if (columns.name) this.top = 1.6 * font + (columns.lanes * across[1] || font);
     }
-    [rows.lane, columns.lane] = across;
+    rows.lane = across[0];
     const [leastWidth, leastHeight] = isEnlarged ? [columns.labels ? along[1] : 0.5 * em, rows.labels || !columns.name ? 1.1 * font : 0.5 * em] : [0.01, 0.01];
     this.width = Math.max(leastWidth, Math.min((clientWidth - this.left - edge) / columns.size, columns.name ? 3 * em : 7 * em));
     this.height = Math.max(leastHeight, Math.min((clientHeight - this.top - edge) / rows.size, 2 * em));
@@ -195,11 +196,11 @@ class Heatmap {
 
   paintAxes(pen, width, height) {
     const { rows, columns } = this.slice, { font, left, top } = this, [x, y] = this.rectangle([0, 0, 1, 1]);
-    const put = (text, x, y, upright) => {
+    const put = (text, x, y, upright, widest) => {
       pen.save();
       pen.translate(x, y);
       pen.rotate(upright ? -Math.PI / 2 : 0);
-      pen.fillText(text, 0, 0);
+      pen.fillText(text, 0, 0, widest);
       pen.restore();
     };
     // Every token in view has its label, in one lane after another. Plain indices are thinned out.
@@ -208,7 +209,7 @@ class Heatmap {
       Object.assign(pen, { fillStyle: style("--ink"), font: `${axis.lanes ? "bold " : ""}${font}px ${style("--mono")}` });
       for (let i = 0; i < axis.size; i += every) {
         const middle = start + (i + 0.5) * step;
-        const aside = axis.lanes ? (i % axis.lanes - (axis.lanes - 1) / 2) * axis.lane : 0;
+        const aside = axis.lanes > 1 ? (i % axis.lanes - (axis.lanes - 1) / 2) * axis.lane : 0;
         if (middle >= from && middle <= to) draw(axis.lanes ? axis.labels[i] : i, middle, aside);
       }
       Object.assign(pen, { fillStyle: style("--faint"), font: `${font}px system-ui, sans-serif` });
@@ -218,7 +219,7 @@ class Heatmap {
     };
     put(label(rows, this.height, y, [top, height], (text, at, aside) => put(text, (left + font) / 2 + aside, at + 1)), 0.6 * font, (top + height) / 2, true);
     if (!columns.name) return;
-    put(label(columns, this.width, x, [left, width], (text, at, aside) => put(text, at, (top + font) / 2 + aside, this.upright && columns.lanes)), (left + width) / 2, 0.6 * font);
+    put(label(columns, this.width, x, [left, width], (text, at) => put(text, at, (top + font) / 2, this.upright && columns.lanes, columns.lanes && !this.upright ? this.width : undefined)), (left + width) / 2, 0.6 * font);
   }
 }
 
