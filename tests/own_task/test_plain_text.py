@@ -62,6 +62,7 @@ def test_running_text_is_continued_past_the_context_as_the_model_would_alone():
     assert generate(model, "The l", max_tokens=9) == [("The l", format.show(format.tokenizer.decode(tokens[5:])))]
 
 
+@pytest.mark.slow
 def test_a_list_is_learned_scored_and_sampled(here):
     learn = [*TINY_FLAGS, "--max-steps=80", "--learning-rate=0.02", "--eval-every=40", "--final-exact-n=99"]
     ran = run("train", "--task=names.txt", "--run-name=run", *learn, "--json")
