@@ -158,8 +158,8 @@ show(figure, "digits")
 
 # %% [markdown]
 # Both runs have the units, and both do well on the top digit. The probes help in between, and
-# most of all with digit 2. These runs are only seconds long. In the study `internalise`, on three
-# digits times three, the probes make the difference between almost no answers and almost all.
+# most of all with digit 2. These runs are only seconds long. In the study `internalise`, on
+# three digits times three, probes make the difference between almost no answers and almost all.
 #
 # Be clear about what has happened. We told the model the steps, in every training example. It
 # did not discover them. What is new is that it need not write them: the probes are thrown away
@@ -172,9 +172,9 @@ show(figure, "digits")
 # answer be *made* from them. The model might keep them as a display for the probes, and get its
 # answer some other way. To find out, we patch, as in lesson 22.
 #
-# Take two held-out problems, a host and a donor. Run the host, but at the position that predicts
-# digit 3, replace the stream after block 0 by the donor's. The host's operands are still there
-# for the later blocks to read, and so are its earlier columns.
+# Take two held-out problems, a host and a donor. Run the host, but at the position that
+# predicts digit 3, replace the stream after block 0 by the donor's. The host's operands are
+# still there for the later blocks to read, and so are its earlier columns.
 #
 # > **Predict.** Will digit 3 be the host's, the donor's, or something else?
 
@@ -273,5 +273,5 @@ assert (tens == 0).mean() > 0.9 and (carry == 0).mean() > 0.9
 #    Why does half of the work pay there?
 # 2. Steer the tens of column 3's sum up by 1, after block 1, and look at digit 4. Then do the
 #    same to the carry out, after block 2. Predict both first.
-# 3. `Probe(..., detached=True)` learns to read, but sends no gradient into the model. What would
-#    the bars of this lesson look like with every probe detached? Why might you still want one?
+# 3. `Probe(..., detached=True)` learns to read, but sends no gradient into the model. What
+#    would this lesson's bars look like with every probe detached? Why might you still want one?

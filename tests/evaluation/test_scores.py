@@ -19,8 +19,8 @@ def test_a_score_is_never_rounded_up():
 
 
 def test_the_shipped_models():
-    names = "4x4-learned 4x4-rope 5x5-running any-length carry exact grokking half-trained proved quick tiny"
-    assert shipped_models() == names.split()
+    names = "4x4-direct 4x4-learned 4x4-rope 5x5-running any-length carry exact grokking half-trained proved quick"
+    assert shipped_models() == [*names.split(), "tiny"]
 
 
 @pytest.mark.parametrize("name", shipped_models())

@@ -31,7 +31,7 @@ def differences(calls: list[Call], source: OpTable, target: OpTable) -> Iterator
     for call in calls:
         try:
             inputs = [_moved(call, index, source, target) for index in range(len(call.inputs))]
-            op = target.own(call.own) if call.own else getattr(target, call.op)
+            op: Any = target.own(call.own) if call.own else getattr(target, call.op)
             if call.op == "add":
                 result = op(*inputs)
             elif call.direction == "forward":

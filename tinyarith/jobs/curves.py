@@ -16,26 +16,16 @@ def draw_curves(rows: list[Metrics], path: Path) -> None:
     scored = [row for row in rows if "by_op" in row]
     operators = list(scored[-1]["by_op"]) if scored else []
     with_terms = [row for row in rows if "loss_terms" in row]
-    panels = 2 + bool(with_terms) + (len(operators) > 1)
+    has_answers = not any("train_loss" in row for row in rows)  # text with no prompts has only a loss
+    panels = 1 + bool(with_terms) + has_answers + (len(operators) > 1)
     figure = new_figure(4.75 * panels, 3.2)
-    loss, *others = figure.subplots(1, panels, sharex=True)
+    loss, *others = figure.subplots(1, panels, sharex=True, squeeze=False)[0]
+    (_draw_reward if rows and "reward" in rows[0] else _draw_loss)(loss, rows)
     if with_terms:
         _draw_terms(others.pop(0), with_terms)
-    accuracy, *by_op = others
-
-    (_draw_reward if rows and "reward" in rows[0] else _draw_loss)(loss, rows)
-
-    accuracy.set(title="Accuracy", ylabel="% right", ylim=(-3, 103))
-    training = [(row["step"], 100 * row["train_accuracy"]) for row in scored if "train_accuracy" in row]
-    _line(accuracy, training, marker=".", **_TRAINING)
-    _line(accuracy, [(row["step"], _percent(row)) for row in scored], marker=".", **_HELD_OUT)
-    if any(row["tokens"] != row["total"] for row in scored):  # an answer of one token would repeat the line above
-        tokens = [(row["step"], 100 * row["token_accuracy"]) for row in scored]
-        _line(accuracy, tokens, linestyle=":", color="black", label="held out, single tokens")
-    if not scored:
-        accuracy.text(0.5, 0.5, "not evaluated", ha="center", transform=accuracy.transAxes)
-
-    for axes in by_op:
+    if has_answers:
+        _draw_accuracy(others.pop(0), scored)
+    for axes in others:
         axes.set(title="Held out, by operation", ylabel="% right", ylim=(-3, 103))
         for index, op in enumerate(operators):
             points = [(row["step"], _percent(row["by_op"][op])) for row in scored if op in row["by_op"]]
@@ -46,6 +36,18 @@ def draw_curves(rows: list[Metrics], path: Path) -> None:
         if axes.lines:
             axes.legend()
     write_whole(path, as_png(figure))
+
+
+def _draw_accuracy(axes: Any, scored: list[Metrics]) -> None:
+    axes.set(title="Accuracy", ylabel="% right", ylim=(-3, 103))
+    training = [(row["step"], 100 * row["train_accuracy"]) for row in scored if "train_accuracy" in row]
+    _line(axes, training, marker=".", **_TRAINING)
+    _line(axes, [(row["step"], _percent(row)) for row in scored], marker=".", **_HELD_OUT)
+    if any(row["tokens"] != row["total"] for row in scored):  # an answer of one token would repeat the line above
+        tokens = [(row["step"], 100 * row["token_accuracy"]) for row in scored]
+        _line(axes, tokens, linestyle=":", color="black", label="held out, single tokens")
+    if not scored:
+        axes.text(0.5, 0.5, "not evaluated", ha="center", transform=axes.transAxes)
 
 
 def _draw_loss(axes: Any, rows: list[Metrics]) -> None:

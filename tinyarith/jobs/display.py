@@ -40,6 +40,9 @@ class TrainingProgress:
         if "cases" in row:
             wrong = f"{row['wrong_cases']:,} of {row['cases']:,} cases are wrong"
             self._say(f"step {row['step']:>5}  {headline}  {wrong}, and the least margin is {row['least_margin']:.2f}")
+        if "train_loss" in row:
+            losses = f"{row['train_loss']:.4f} on training text, {row['held_out_loss']:.4f} held out"
+            self._say(f"step {row['step']:>5}  loss {losses}")
         if "by_op" in row:
             by_op = "  ".join(f"{op} {count['correct']}/{count['total']}" for op, count in row["by_op"].items())
             exact, tokens = percent(row["correct"], row["total"]), percent(row["right_tokens"], row["tokens"])

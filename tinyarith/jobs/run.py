@@ -2,7 +2,6 @@
 
 import logging
 import math
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -174,9 +173,6 @@ def _train(
     def on_metrics(row: Metrics) -> None:
         rows.append(row)
         display.on_metrics(row)
-        if progress and "train_loss" in row:
-            losses = f"{row['train_loss']:.4f} on training text, {row['held_out_loss']:.4f} held out"
-            display.bar.write(f"step {row['step']:>5}  loss {losses}", file=sys.stderr)
         if folder:
             folder.log(row)
         if callback:

@@ -78,7 +78,7 @@ class ModelConfig(Architecture):
         """Whether it has grouped-query attention."""
         return self.kv_heads not in (None, self.heads)
 
-    @cached_property
+    @property
     def projection(self) -> ModuleType:
         """The op that multiplies by a block's matrices."""
         return lora if self.lora else linear

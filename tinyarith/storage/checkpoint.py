@@ -15,13 +15,11 @@ from tinyarith.storage.task_paths import with_task_path, without_task_path
 from tinyarith.storage.tensor_file import read_tensors, write_tensors
 from tinyarith.storage.version_1 import MISSING_SETTINGS
 from tinyarith.tasks.catalogue import SETTINGS
-from tinyarith.tasks.own.task import OwnTask
 from tinyarith.tasks.recipes import recipe_from
 from tinyarith.tasks.user_format import FormatFile
 from tinyarith.training.losses import model_weights
-from tinyarith.training.recipe import MODEL_SHAPE, Recipe
+from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import RunState
-from tinyarith.util.settings import flag
 
 MODEL_FILE = "model.safetensors"
 BEST_SHIPPED = "exact"
@@ -127,18 +125,3 @@ def check_weights(path: Path, recipe: Recipe, weights: Weights) -> None:
         raise InputError(f"{path} does not hold just the weights of its recipe: is it a {MODEL_FILE}?")
     if not all(weight.dtype == np.float32 and np.isfinite(weight).all() for weight in weights.values()):
         raise InputError(f"{path} holds weights that are not finite float32 numbers")
-
-
-def check_fit(start: Checkpoint, recipe: Recipe) -> None:
-    """Raise an error unless a run of `recipe` can start from these weights."""
-    both_own = all(isinstance(each.data, OwnTask) for each in (start.recipe, recipe))  # their files may differ
-    for setting in MODEL_SHAPE if both_own else ("task", *MODEL_SHAPE):
-        has, wanted = getattr(start.recipe, setting), getattr(recipe, setting)
-        if has != wanted:
-            raise InputError(f"--init-params does not fit: it has {flag(setting)} {has}, and this run {wanted}")
-    vocabularies = {each.data.format.tokenizer.vocabulary for each in (start.recipe, recipe)}
-    if len(vocabularies) > 1 or shapes(start.recipe.model_config) != shapes(recipe.model_config):
-        raise InputError(
-            f"--init-params does not fit: its format, {start.recipe.format}, has other tokens or "
-            "another number of positions than this run needs"
-        )

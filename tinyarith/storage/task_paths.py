@@ -10,7 +10,6 @@ from pathlib import Path
 
 from tinyarith.errors import InputError
 from tinyarith.tasks.own.task import OwnTask
-from tinyarith.tasks.own.task_file import TaskFile
 from tinyarith.training.recipe import Recipe
 
 
@@ -31,7 +30,7 @@ def with_task_path(recipe: Recipe) -> Recipe:
     places = [path for path in dict.fromkeys(paths) if _is_data_file(path)]
     for path in places[:-1]:  # the last is checked when its examples are needed
         with suppress(InputError, OSError):
-            if TaskFile.read_again(Path(path), 0, task.fingerprint).fingerprint == task.fingerprint:
+            if task.read_again(Path(path)).fingerprint == task.fingerprint:
                 return recipe.with_task_settings(task_path=path)
     return recipe.with_task_settings(task_path=places[-1]) if places else recipe
 

@@ -89,8 +89,8 @@ class Recipe(Architecture):
     format_version: int = 1
     format_fingerprint: str = ""  # a hash of the text that a user's format writes
     loss_fingerprint: str = ""  # a hash of the file of a user's loss terms
+    ops_fingerprint: str = ""  # the same for the file of a user's block, in a study
     init_params: str | None = None  # the name of the checkpoint that the run started from
-    ops_fingerprint: str = ""  # the same for the file of a user's block
     own_ops: tuple[str, ...] = ()  # the exercises that a student's folder supplied
     # Sample outputs of each of the student's forwards that differs from ours. None if they were never compared.
     changed_ops: dict[str, list[float]] | None = field(default=None, hash=False)
