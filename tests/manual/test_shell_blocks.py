@@ -28,11 +28,13 @@ SHORTENED = {
 }
 _DIGITS = ["".join(random.Random(seed).choices("0123456789", k=6)) for seed in range(200)]
 SORTING = "prompt,completion\n" + "".join(f"{digits},{''.join(sorted(digits))}\n" for digits in _DIGITS)
+BOOK = 100 * "It was a dark night, and the lamp was lit.\n\n"
 # Files that the pages ask the reader to bring.
 READERS_FILES = {
+    "README.md": {"book.txt": BOOK},
     "commands.md": {"mine.csv": SORTING, "homework.csv": "problem,answer\n12+5,17\n"},
     "own-task.md": {"sorting.csv": SORTING, "more.csv": SORTING, "verbs.tsv": "sing\tsang\nsit\tsat\n"}
-    | {"names.txt": "mara\nmarlo\nrolo\n", "book.txt": 100 * "It was a dark night, and the lamp was lit.\n\n"},
+    | {"names.txt": "mara\nmarlo\nrolo\n", "book.txt": BOOK},
     "formats.md": {"marks.csv": "Sum,Pupil\n12+5,17\n", "parts.csv": "name,a,b,op\nlee,12,5,+\n"},
     "practice.md": {"submissions/lee/layer_norm.py": "", "submissions/lee/dynamic_tanh.py": ""},
 }
