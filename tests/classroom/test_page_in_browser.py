@@ -23,7 +23,7 @@ from tinyarith.tasks.recipes import default_preset, make_recipe
 pytestmark = pytest.mark.browser
 PROJECTOR, ZOOMED, PHONE = (1280, 720), (853, 480), (390, 844)  # zoomed is the projector at 150%
 MOVE = "(address) => { document.activeElement.blur(); history.pushState(null, '', address); draw(readAddress()); }"
-LLAMA = NEW_BLOCK | dict(heads=4, kv_heads=2, optimizer="muon", positions="sinusoidal+alibi")
+LLAMA = NEW_BLOCK | dict(heads=4, kv_heads=2, optimizer="muon", positions="sinusoidal+alibi", dropout=0.1)
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +114,6 @@ def one_of_each(step):
 
 def test_the_models_here_have_every_op(steps):
     used = {row.op for step in steps.values() for row in step.rows}
-    used.add("dropout")  # which no recipe turns on
     assert used == set(RULES) == {*OPS, *OPTIMIZERS, "add", "clip"} - {"tail"}  # an audit skips no token
 
 
