@@ -13,7 +13,8 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import tinyarith
-from tests.exchange.helpers import LLAMA, edit_json, random_model
+from benchmarks import lora
+from tests.exchange.helpers import LLAMA, chat_folder, edit_json, random_model
 from tests.support import NEW_BLOCK, ROOT
 from tinyarith.storage import llama_settings
 from tinyarith.storage.checkpoint import shipped_models
@@ -202,6 +203,27 @@ def test_we_run_a_random_llama(dtype, tied, shard, torch, transformers, tmp_path
     assert_close(tinyarith.load(tmp_path).logits(tokens.numpy()), theirs(tokens).logits)
 
 
+@pytest.mark.parametrize("tied", [True, False])
+def test_lora_agrees_with_peft_and_its_export_opens(tied, torch, transformers, tmp_path):
+    base, pairs = chat_folder(tmp_path, tie_embeddings=tied)
+    ours = lora.Ours(base, 1, pairs)
+    theirs, batch = lora.Theirs(base, 1, *ours.adapters()), ours.batch(1)
+    with torch.enable_grad():
+        assert ours.step(batch, 1) == pytest.approx(theirs.step(batch, 1), abs=lora.TOLERANCE)
+    assert lora.largest_gap(ours.gradients(), theirs.gradients()) < lora.TOLERANCE
+
+    model = tinyarith.from_weights(ours.recipe, ours.trainer.state.weights)
+    model.export(tmp_path / "out")
+    tokenizer, chat = transformers.AutoTokenizer.from_pretrained(tmp_path / "out"), [dict(role="user", content="12")]
+    tokens = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt").input_ids
+    assert tokens.tolist() == [model.token_ids("12", chat=True)]
+    load, logits = transformers.AutoModelForCausalLM.from_pretrained, model.logits(tokens.numpy())
+    assert abs(logits - load(base)(tokens).logits.numpy()).max() > 0.01
+    assert_close(logits, load(tmp_path / "out")(tokens).logits)
+    adapted = importlib.import_module("peft").PeftModel.from_pretrained(load(base), tmp_path / "out" / "adapter")
+    assert_close(logits, adapted(tokens).logits)
+
+
 def smollm2_folder():
     hub = pytest.importorskip("huggingface_hub")
     try:
@@ -222,6 +244,8 @@ def test_we_run_and_trace_smollm2(torch, transformers):
     written = theirs.generate(**inputs, max_new_tokens=12, do_sample=False)[0, np.size(trace.tokens) :]
     assert model.generate(CHAT, 12) == tokenizer.decode(written, skip_special_tokens=True)
     assert "Paris" in tokenizer.decode(written)
+    templated = tokenizer.apply_chat_template([dict(role="user", content="Hi")], add_generation_prompt=True)
+    assert model.token_ids("Hi", chat=True) == templated.input_ids
 
 
 def output_of_lesson(name, folder):

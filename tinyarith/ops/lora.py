@@ -38,7 +38,8 @@ def backward(dy: Array, saved: Saved) -> tuple[Array, Array, Array]:
     B, T, outputs = dy.shape
     drows = dy.reshape(B * T, outputs)  # (N, outputs)
     dlow = dy @ lora_b.T  # (B, T, R)
-    dx = (drows @ weight.T).reshape(B, T, -1) + dlow @ lora_a.T  # (B, T, inputs)
+    through_weight = (drows @ weight.T).reshape(B, T, -1)  # (B, T, inputs)
+    dx = through_weight + dlow @ lora_a.T  # (B, T, inputs)
     dlora_a = rows.T @ dlow.reshape(B * T, -1)  # (inputs, R)
     dlora_b = low.reshape(B * T, -1).T @ drows  # (R, outputs)
     return dx, dlora_a, dlora_b

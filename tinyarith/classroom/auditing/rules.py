@@ -133,8 +133,8 @@ RULES = {
         y[b,t,j] = frozen + sum(low[b,t,r] * lora_b[r,j] for r in range(R))
 
         dlow[b,t,r] = sum(dy[b,t,j] * lora_b[r,j] for j in range(outputs))
-        dfrozen = sum(dy[b,t,j] * weight[i,j] for j in range(outputs))
-        dx[b,t,i] = dfrozen + sum(dlow[b,t,r] * lora_a[i,r] for r in range(R))
+        through_weight = sum(dy[b,t,j] * weight[i,j] for j in range(outputs))
+        dx[b,t,i] = through_weight + sum(dlow[b,t,r] * lora_a[i,r] for r in range(R))
         dlora_a[i,r] = sum(x[b,t,i] * dlow[b,t,r] for b in range(B) for t in range(T))
         dlora_b[r,j] = sum(low[b,t,r] * dy[b,t,j] for b in range(B) for t in range(T))
     """,

@@ -9,9 +9,9 @@ lora-without-the-weight: y is the correction alone
 BACKWARD = """
 lora-stops-at-the-weight: no gradient passes through the frozen weight
     The weight does not learn. Does nudging x still change x @ weight?
-    (drows @ weight.T).reshape(B, T, -1) + dlow @ lora_a.T  ->  dlow @ lora_a.T
+    through_weight + dlow @ lora_a.T  ->  dlow @ lora_a.T
 
 lora-skips-the-adapter: dx leaves out the path through lora_a and lora_b
     x is used twice in the forward pass.
-    (drows @ weight.T).reshape(B, T, -1) + dlow @ lora_a.T  ->  (drows @ weight.T).reshape(B, T, -1)
+    through_weight + dlow @ lora_a.T  ->  through_weight
 """
