@@ -150,9 +150,9 @@ assert 1 < peak / sum(counted.values()) < 1.5
 # 7 billion weights needs 112 GB before it has read a single token.
 
 # %% [markdown]
-# ## A task with no end
+# ## A task that is never quite learned
 #
-# Sums would not do for our third question. A model learns them all at once, and then nothing is
+# Sums would not do for our third question. A model soon learns the rule, and then nothing is
 # left to learn. Text is different: a few of its words and facts are very common, and there is
 # always a rarer one. So we shall invent a task of that kind, a phone book.
 #
@@ -293,8 +293,8 @@ show(figure, "scaling-law")
 # %% [markdown]
 # On our machine the law said 0.161, and the run gave 0.185. That is much nearer than the lazy
 # guess, at eight times the compute of any run that the law had seen. But it is only just inside
-# the range, and on your machine, which rounds differently, it may be outside. (Our `assert`
-# allows far more, since it is there only to catch broken code.)
+# the range. With a processor that rounds differently it can be just outside, so your run may
+# say that we missed. (The `assert` allows far more, since it is there to catch broken code.)
 #
 # Was that bad luck? We tried `seed=1` and `seed=2` as well, and got 0.182 and 0.181. So it was
 # not: the line bends, and the law was too hopeful. Our range allowed for the luck of a seed,
