@@ -11,7 +11,8 @@ from tinyarith.errors import TinyarithError
 
 WHEEL = f"wheels/tinyarith-{__version__}-py3-none-any.whl"
 IN_THE_WHEEL = ("tinyarith", "checkpoints", "setup.cfg", "pyproject.toml", "README.md", "LICENSE")
-SCRIPTS = ("lessons/*.py", "examples/*.py")  # where they are in a clone, so that the book's commands work as written
+# They stand where they do in a clone, so that the book's commands work as written. The projects' solutions stay out.
+SCRIPTS = ("lessons/*.py", "examples/*.py", "projects/*.py", "projects/*/checks.py", "projects/*/starter.py")
 
 
 def add_to(site: Path, root: Path, notebooks: Path) -> None:

@@ -11,14 +11,16 @@ from book import kit, lesson_pages
 from book.runs import Lesson
 
 FRONT = Path(__file__).parent / "front"  # the book's own pages, which stand at the top of the site
-PROSE = ("README.md", "CHANGELOG.md", "checkpoints/README.md", "docs/*.md", "lessons/*.md")
+COURSE = ("lessons/*.md", "projects/README.md", "projects/*/brief.md")  # in the contents, these follow the lessons
+PROSE = ("README.md", "CHANGELOG.md", "checkpoints/README.md", "docs/*.md", *COURSE)
 LISTED = {".py": "python", ".cu": "cuda", ".cuh": "cuda", ".js": "javascript", "": "text"}
 OUTSIDE_THE_CONTENTS = "---\norphan: true\nnosearch: true\n---\n\n"
 
 
 def write_all(root: Path, lessons: list[Lesson], folder: Path) -> None:
     pages = Pages(root, lessons, folder)
-    course = [f"lessons/{path.stem}" for path in sorted(root.glob("lessons/*.md")) if path.stem != "README"]
+    found = (path.relative_to(root).as_posix() for pattern in COURSE for path in sorted(root.glob(pattern)))
+    course = [name for name in found if name != "lessons/README.md"]  # which comes before the lessons
     for path in FRONT.glob("*.md"):
         text = path.read_text("utf-8").replace("@WHEEL", kit.WHEEL).replace("@COURSE_PAGES", "\n".join(course))
         pages.write(root / path.name, text)
@@ -88,6 +90,6 @@ class Pages:
         else:
             shutil.copy(target, self.place(target))
         if is_listed:
-            listing = f"```{{literalinclude}} {target.name}\n:language: {LISTED[target.suffix]}\n:linenos:\n```\n"
+            listing = f"```{{literalinclude}} {target.name}\n:language: {LISTED[target.suffix]}\n```\n"
             self.write(page, f"{OUTSIDE_THE_CONTENTS}# `{name}`\n\n{{download}}`Download <{target.name}>`\n\n{listing}")
         return page

@@ -1,7 +1,7 @@
 // Lists each page's best passage. PASSAGES comes from passages.py; Stemmer and stopwords are Sphinx's.
 const SHELVES = [
   ["Lessons", /^lessons\/\d/],
-  ["The rest of the course", /^lessons\/[^/]+$/],
+  ["The rest of the course", /^lessons\/[^/]+$|^projects\//],
   ["The manual", /^(?!lessons\/|solutions$)/],
   ["Solutions", /./],
 ];

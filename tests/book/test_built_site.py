@@ -21,6 +21,7 @@ pytestmark = [pytest.mark.book, pytest.mark.browser]
 SITE, WIDTH = ROOT / "build" / "book", 390
 LESSONS = sorted(path.stem for path in ROOT.glob("lessons/[0-9][0-9]_*.py"))
 PROSE = [path for folder in ("docs", "lessons", "lessons/solutions") for path in sorted(ROOT.glob(f"{folder}/*.md"))]
+PROSE += sorted(ROOT.glob("projects/*/brief.md"))
 PAGES = ["index", "interactive", "README", *(path.relative_to(ROOT).with_suffix("").as_posix() for path in PROSE)]
 
 SETTLED = "Promise.resolve(window.MathJax?.startup.promise).then(() => new Promise(requestAnimationFrame))"
@@ -176,10 +177,12 @@ def test_the_first_pages_commands_need_only_the_books_folder(visit, tmp_path):
     def python(*words):  # -S, or an editable install could supply whatever the wheel lacks
         path = os.pathsep.join([str(tmp_path / "installed"), *(x for x in sys.path if "-packages" in x)])
         options = dict(cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True)
-        assert subprocess.run([sys.executable, "-S", *words], **options).returncode == 0
+        return subprocess.run([sys.executable, "-SB", *words], **options)
 
-    python("-m", "tinyarith", "ask", "12*34")
-    python(SITE / re.search(r"python (\S+) my_gpt.py", text)[1], SITE / "lessons/one_file.py")
+    assert "408" in python("-m", "tinyarith", "ask", "12*34").stdout
+    assert python(SITE / re.search(r"python (\S+) my_gpt.py", text)[1], SITE / "lessons/one_file.py").returncode == 0
+    assert "not started" in python(SITE / "projects/mark.py", "parity", SITE / "projects/parity/starter.py").stdout
+    assert not list(SITE.rglob("for-teachers"))
 
 
 def test_the_capstones_solution_stands_last_among_the_solutions(visit):
