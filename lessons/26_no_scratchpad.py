@@ -94,12 +94,12 @@ assert max(right[:3]) < 0.14 and right[3] < 0.3 and right[4] == 1
 # the loss, as an **auxiliary loss**, and let its gradient go on into the model. It is a linear
 # layer (lesson 4) and a cross-entropy (lesson 5), so we know that gradient already:
 #
-# $$dx = (\text{probs} - \text{one\_hot}) \, W^T$$
+# $$dx = (\text{probs} - \text{target}) \, W^T$$
 #
-# $W$ has a column for each class. A step against $dx$ therefore moves $x$ towards the column of
-# the right class, and away from the columns that the probe wrongly believed in. In the backward
-# pass $dx$ is added to the gradient that arrives from the layers above, since $x$ now has two
-# uses.
+# Here the target is the one-hot vector of the right class. $W$ has a column for each class, so
+# a step against $dx$ moves $x$ towards the column of the right class, and away from the
+# columns that the probe wrongly believed in. In the backward pass $dx$ is added to the gradient
+# that arrives from the layers above, since $x$ now has two uses.
 #
 # > **Predict.** A vector has two numbers, and the probe has two classes, with $W$ the identity.
 # > $x$ is $(0, 0)$, and the right class is 1. What is $dx$?
@@ -275,3 +275,5 @@ assert (tens == 0).mean() > 0.9 and (carry == 0).mean() > 0.9
 #    same to the carry out, after block 2. Predict both first.
 # 3. `Probe(..., detached=True)` learns to read, but sends no gradient into the model. What
 #    would this lesson's bars look like with every probe detached? Why might you still want one?
+#
+# [Solutions](solutions/26_no_scratchpad.md)

@@ -28,7 +28,7 @@ SHORTENED = {
 }
 _DIGITS = ["".join(random.Random(seed).choices("0123456789", k=6)) for seed in range(200)]
 SORTING = "prompt,completion\n" + "".join(f"{digits},{''.join(sorted(digits))}\n" for digits in _DIGITS)
-BOOK = 100 * "It was a dark night, and the lamp was lit.\n\n"
+BOOK = 100 * "It was a dark night and the lamp was lit.\n\n"
 # Files that the pages ask the reader to bring.
 READERS_FILES = {
     "README.md": {"book.txt": BOOK},
