@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
     model = tinyarith.load(args.model, task=TASK, threads=args.threads)
-    print("loss on prose: {:.2f} on {} tokens".format(*loss_on_prose(model)))
+    print("loss on prose: {:.3f} on {} tokens".format(*loss_on_prose(model)))
     if not model.recipe.lora:
         print(f"sums of four digits, with the reply begun for it: {right_if_begun(model)} of 100")
     for name, problems in questions().items():

@@ -132,7 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--task", type=Path, default=Path(__file__).parents[1] / "examples" / "worked_sums.py")
-    parser.add_argument("--steps", type=int, default=6, help="timed, after one that is compared")
+    parser.add_argument("--steps", type=int, default=5, help="timed, after one that is compared")
     parser.add_argument("--threads", type=int, default=usable_cores())
     args = parser.parse_args()
 

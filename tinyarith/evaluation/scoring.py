@@ -36,7 +36,8 @@ from tinyarith.training.footprint import fitting_tokens
 from tinyarith.training.recipe import Recipe
 
 TOKENS_AT_ONCE = 2**16  # in the cache of the long problems that are decoded together
-CACHE_NUMBERS = 2 * 10**8  # a large model's cache holds fewer tokens than that
+CACHE_NUMBERS = 10**8  # a large model's cache holds fewer tokens than that
+SCORING_BYTES = 10**8  # for a forward pass of a large model, while training holds on to its own memory
 
 
 class Answers(NamedTuple):
@@ -171,7 +172,7 @@ class Predictor:
             losses, _ = ops["loss"].cross_entropy.forward(logits, targets, loss_weights)
             return int((right & counted[part.where]).sum()), float(ops.to_host(losses.loss))
 
-        parts = micro_batches.split(batch, fitting_tokens(self.recipe, self.backend.micro_batch_tokens))
+        parts = micro_batches.split(batch, fitting_tokens(self.recipe, self.backend.micro_batch_tokens, SCORING_BYTES))
         right, losses = zip(*self.backend.map(measure, parts), strict=True)
         return sum(right), int(counted.sum()), sum(losses)
 

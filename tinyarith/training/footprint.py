@@ -20,10 +20,10 @@ def activations_per_token(config: ModelConfig, length: int) -> int:
     return (config.depth + 1) * (18 * config.width + config.heads * length)
 
 
-def fitting_tokens(recipe: Recipe, most: int) -> int:
-    """The tokens of a micro-batch. A model that LoRA tunes may be so large that fewer than `most` fill the memory."""
+def fitting_tokens(recipe: Recipe, most: int, room: int = BYTES_IN_FLIGHT // 2) -> int:
+    """The tokens of a micro-batch. A model that LoRA tunes may be so large that fewer than `most` fill the room."""
     bytes_each = 4 * activations_per_token(recipe.model_config, recipe.data.format.longest_line)
-    return min(most, BYTES_IN_FLIGHT // 2 // bytes_each + 1) if recipe.lora else most
+    return min(most, room // bytes_each + 1) if recipe.lora else most
 
 
 def count_trained(config: ModelConfig) -> int:

@@ -54,6 +54,8 @@ class CpuBackend(Backend):
         return CpuTrainer(recipe, state, tokens, min(self.threads.count, fitting), processes)
 
     def inference_ops(self, recipe: Recipe) -> OpTable:
+        if recipe.lora:  # a large model's KV cache needs the room that its training steps have left
+            memory.return_freed_memory()
         if recipe.model_config.uses("local"):
             return FAST
         return GRID_INFERENCE if recipe.model_config.uses("grid") else INFERENCE

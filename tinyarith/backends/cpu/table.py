@@ -34,13 +34,11 @@ FAST = _Fast(
     gelu=gelu,
 )
 # For LoRA, where the two products serve only the head. That is frozen, and may have a very large vocabulary.
-FROZEN_HEAD = OpTable(
-    **vars(FAST)
-    | dict(
-        linear=SimpleNamespace(forward=linear.forward, backward=frozen_head.backward),
-        tied_head=SimpleNamespace(forward=tied_head.forward, backward=frozen_head.tied_backward),
-        cross_entropy=wide_cross_entropy,
-    )
+FROZEN_HEAD = replace(
+    OpTable(**vars(FAST)),  # which cannot be pickled as FAST
+    linear=SimpleNamespace(forward=linear.forward, backward=frozen_head.backward),
+    tied_head=SimpleNamespace(forward=tied_head.forward, backward=frozen_head.tied_backward),
+    cross_entropy=wide_cross_entropy,
 )
 # For decoding, which has no backward pass to prepare for.
 INFERENCE = replace(

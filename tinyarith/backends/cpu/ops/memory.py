@@ -38,3 +38,8 @@ def keep_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, 32 * _MEGABYTE)
         mallopt(_TRIM_THRESHOLD, 1024 * _MEGABYTE)
         mallopt(_TOP_PAD, 64 * _MEGABYTE)
+
+
+def return_freed_memory() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
