@@ -84,15 +84,15 @@ assert adapters == 2_027_520
 # its input, transposed, times the gradient of its output. The gradient of an input is the
 # gradient of the output, times the weight transposed.
 #
-# **Step 1: through $B$.** Its input is $h$, and a sum hands $dy$ to both of its paths.
+# **Step 1: through the second matrix.** Its input is $h$, and a sum hands $dy$ to both of its paths.
 #
 # $$dB = h^T dy, \qquad dh = dy \, B^T$$
 #
-# **Step 2: through $A$.** Its input is $x$, and its output is $h$.
+# **Step 2: through the first.** Its input is $x$, and its output is $h$.
 #
 # $$dA = x^T dh$$
 #
-# **Step 3: back to $x$.** It was used twice, so its two gradients add.
+# **Step 3: back to the input.** $x$ was used twice, so its two gradients add.
 #
 # $$dx = dy \, W^T + dh \, A^T$$
 #

@@ -13,6 +13,7 @@ import numpy as np
 
 from tinyarith.data.batch import Batch
 from tinyarith.errors import InputError
+from tinyarith.evaluation.language_model import LanguageModel
 from tinyarith.evaluation.model import Model
 from tinyarith.lab.charts import Heatmap, Spectrum
 from tinyarith.model.calls import Forward
@@ -217,7 +218,7 @@ def _waves(model: Model, tokens: Sequence[int]) -> Array:
 def _listed(model: Model, problems: Iterable[Any]) -> list[Any]:
     """Parse typed problems, so that `12 + 3` equals `12+3`. The texts of a Hugging Face model stay as they are."""
     given = [problems] if isinstance(problems, str) else list(problems)
-    return list(map(model.accept, given)) if hasattr(model, "task") else given
+    return given if isinstance(model, LanguageModel) else list(map(model.accept, given))
 
 
 def _labels(model: Model, batch: Batch, positions: Iterable[int]) -> list[str]:

@@ -37,7 +37,7 @@ class PretrainedPairs(OwnPairs):
 
     @property
     def description(self) -> str:
-        return super().description if self.task_path else "text that we know nothing of"
+        return super().description if self.task_path else "general text"
 
     def is_familiar(self, problem: TextProblem) -> bool:
         return True
