@@ -84,7 +84,7 @@ assert adapters == 2_027_520
 # its input, transposed, times the gradient of its output. The gradient of an input is the
 # gradient of the output, times the weight transposed.
 #
-# **Step 1: through the second matrix.** Its input is $h$, and a sum hands $dy$ to both of its paths.
+# **Step 1: through the second matrix.** Its input is $h$, and a sum hands $dy$ to each path.
 #
 # $$dB = h^T dy, \qquad dh = dy \, B^T$$
 #
