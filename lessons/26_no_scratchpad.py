@@ -276,4 +276,4 @@ assert (tens == 0).mean() > 0.9 and (carry == 0).mean() > 0.9
 # 3. `Probe(..., detached=True)` learns to read, but sends no gradient into the model. What
 #    would this lesson's bars look like with every probe detached? Why might you still want one?
 #
-# [Solutions](solutions/26_no_scratchpad.md)
+# When you have tried them, read [the solutions](solutions/26_no_scratchpad.md)

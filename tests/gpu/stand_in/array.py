@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 
 METHODS = ("argmax", "astype", "copy", "max", "mean", "ravel", "reshape", "sum", "swapaxes", "transpose")
-_BINARY = ("add", "sub", "mul", "truediv", "mod", "and", "or", "pow", "matmul")
+_BINARY = ("add", "sub", "mul", "truediv", "mod", "and", "or", "pow", "matmul", "xor", "rshift")
 _ONE_SIDED = ("iadd", "isub", "imul", "iand", "neg", "invert", "eq", "ne", "ge", "gt", "le", "lt")
 
 
