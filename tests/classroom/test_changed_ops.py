@@ -56,7 +56,7 @@ def test_it_runs_with_its_own_ops_and_with_no_others(trained, tmp_path):
     model = tinyarith.load(checkpoint, ops=folder)
     assert tinyarith.trace("1+1", model).rows_of("final_norm")[0].file == str(folder / "layer_norm.py")
     for source in (edited("layer_norm"), RMS.replace("x_hat * gain + bias,", "x_hat * gain,")):
-        with pytest.raises(tinyarith.InputError, match="differs from the one in this folder"):
+        with pytest.raises(tinyarith.InputError, match="differs from the one that --ops gives"):
             tinyarith.load(checkpoint, ops=write(tmp_path, layer_norm=source))
 
 

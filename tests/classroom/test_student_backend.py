@@ -60,6 +60,8 @@ def test_every_function_that_a_student_supplies_is_called():
     for optimizer in ("sgd", "muon"):
         stepped(backend, small_model(**NEW_BLOCK, optimizer=optimizer, batch_size=4))
     stepped(backend, small_model(task="any-length", positions="grid", format="squared", batch_size=4))
+    our_block = StudentBackend({name: noting(name) for name in EVERYTHING if not name.startswith("block")})
+    stepped(our_block, small_model(dropout=0.1, lora=2, batch_size=4))
     local = small_model(task="proved", layers=1)
     batch = micro_batches.whole(local.recipe.data.format.encode(local.recipe.data.sample()[:1]))
     loss_and_gradients(backend.ops, local.recipe.model_config, local.weights, batch)

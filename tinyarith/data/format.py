@@ -30,6 +30,16 @@ class Curriculum(NamedTuple):
     starts: tuple[float, ...] = (0.0,)  # the share of the run that has gone when each stage begins
     resets_optimizer: bool = False
 
+    def stage_at(self, step: int, max_steps: int) -> int:
+        return sum(self._steps_before(stage, max_steps) < step for stage in range(1, len(self.starts)))
+
+    def last_reset(self, step: int, max_steps: int) -> int:
+        """After how many steps the optimiser was last reset."""
+        return self._steps_before(self.stage_at(step, max_steps), max_steps) if self.resets_optimizer else 0
+
+    def _steps_before(self, stage: int, max_steps: int) -> int:
+        return int(self.starts[stage] * max_steps + 1e-6)  # since 0.29 * 100 falls just short of 29
+
 
 class Format(ABC, Generic[One, Many]):
     name: str

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 
 def draw_batch(recipe: "Recipe", hard: HardProblems, step: int) -> tuple[Problems, Batch]:
-    rng, task, stage = np.random.default_rng([recipe.seed, step]), recipe.data, recipe.stage_at(step)
+    rng, task = np.random.default_rng([recipe.seed, step]), recipe.data
+    stage = task.curriculum.stage_at(step, recipe.max_steps)
     problems = task.draw_at(stage, recipe.batch_size, rng)
     if recipe.replay_share:
         hard.mix_into(problems, recipe.replay_share, task, rng)

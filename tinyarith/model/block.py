@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from tinyarith.model.calls import Backward, Forward, Saved
-from tinyarith.model.config import ACTIVATIONS, NORMS, ModelConfig
+from tinyarith.model.config import ACTIVATIONS, NORMS, PROJECTIONS, ModelConfig
 from tinyarith.model.weights import Weights
 from tinyarith.ops import attention, dropout, grid_attention, local_attention, repeat_kv, rope, tail
 from tinyarith.ops.arrays import Array
@@ -36,7 +36,7 @@ def forward(
     ops: OpTable, config: ModelConfig, w: Weights, x: Array, span: Span, cache: Array | None = None
 ) -> tuple[Array, Saved]:
     run = Forward(ops, w, saved={"config": config})
-    norm, linear, activation = NORMS[config.norm], config.projection, ACTIVATIONS[config.mlp]
+    norm, linear, activation = NORMS[config.norm], PROJECTIONS[config.lora > 0], ACTIVATIONS[config.mlp]
     slopes = attention.alibi_slopes(config.heads) if "alibi" in config.schemes else None
 
     h = run(norm, x, *config.norm_settings, at="attn_norm")  # (B, T, C)
@@ -70,7 +70,7 @@ def forward(
 
 def backward(ops: OpTable, dx: Array, s: Saved) -> tuple[Array, Weights]:
     back, config = Backward(ops, s), s["config"]
-    norm, linear, activation = NORMS[config.norm], config.projection, ACTIVATIONS[config.mlp]
+    norm, linear, activation = NORMS[config.norm], PROJECTIONS[config.lora > 0], ACTIVATIONS[config.mlp]
 
     dh = back(dropout, dx, at="mlp_drop") if "mlp_drop" in s else dx
     dh = back(linear, dh, at="mlp.down")  # (B, Q, 4C)

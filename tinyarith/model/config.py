@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from types import ModuleType
 
 from tinyarith.errors import InputError
 from tinyarith.ops import gelu, layer_norm, linear, lora, rms_norm, swiglu
@@ -12,6 +11,7 @@ POSITION_SCHEMES = ("learned", "sinusoidal", "rope", "alibi", "none", "place")
 ALL_SCHEMES = (*POSITION_SCHEMES, "grid", "local")  # these two need a text that is laid out on squared paper
 NORMS = {"layer": layer_norm, "rms": rms_norm}
 ACTIVATIONS = {"gelu": gelu, "swiglu": swiglu}
+PROJECTIONS = {False: linear, True: lora}  # the op that multiplies by a block's matrices, without LoRA and with it
 model_setting = partial(setting, "the model")
 
 
@@ -65,7 +65,7 @@ class ModelConfig(Architecture):
         if self.uses("place") and not self.places:
             raise InputError("--positions place is only for the built-in formats of --task multiply and any-length")
 
-    @property
+    @cached_property
     def depth(self) -> int:
         return self.layers * self.loops
 
@@ -77,11 +77,6 @@ class ModelConfig(Architecture):
     def is_grouped(self) -> bool:
         """Whether it has grouped-query attention."""
         return self.kv_heads not in (None, self.heads)
-
-    @property
-    def projection(self) -> ModuleType:
-        """The op that multiplies by a block's matrices."""
-        return lora if self.lora else linear
 
     @cached_property
     def norm_settings(self) -> tuple[float, ...]:

@@ -111,6 +111,9 @@ def read_header(path: Path, metadata: dict[str, str], format_file: FormatFile | 
         if unknown := settings.keys() - MISSING_SETTINGS.keys() - SETTINGS.keys():
             raise ValueError(f"it has the setting {min(unknown)}")
         recipe = recipe_from(MISSING_SETTINGS | settings | {"format_file": format_file})
+        sizes = [recipe.mlp_width or 1, *(size for shape in (recipe.block_shapes or {}).values() for size in shape)]
+        if not (all(type(size) is int for size in sizes) and isinstance(recipe.rms_eps or 0.0, float)):
+            raise ValueError("a size of its model is not a number")
     except (TypeError, KeyError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: its recipe cannot be read, and may need a newer tinyarith ({error})") from None
     except InputError as error:

@@ -40,7 +40,7 @@ def train(state: RunState, backend: "Backend", callbacks: Callbacks) -> None:
     ):
         for step in range(state.step + 1, recipe.max_steps + 1):
             problems, batch = sampler.draw(step)
-            if step > 1 and recipe.last_reset(step) == step - 1:
+            if step > 1 and recipe.data.curriculum.last_reset(step, recipe.max_steps) == step - 1:
                 trainer.reset_optimizer()
             report = trainer.step(batch, step)  # forward, backward, clip, update: `train_step`, in step.py
             sampler.note(step, problems, batch, report)

@@ -201,17 +201,6 @@ class Recipe(Architecture):
         each = ((term.prefix, term.first_weights(self.model_config, rng)) for term in self.further_terms)
         return {prefix + name: x.astype(np.float32, "C") for prefix, own in each for name, x in own.items()}
 
-    def stage_at(self, step: int) -> int:
-        return sum(start < step for start in self._stage_starts) - 1
-
-    def last_reset(self, step: int) -> int:
-        """After how many steps the optimiser was last reset."""
-        return self._stage_starts[self.stage_at(step)] if self.data.curriculum.resets_optimizer else 0
-
-    @cached_property
-    def _stage_starts(self) -> list[int]:
-        return [int(share * self.max_steps + 1e-6) for share in self.data.curriculum.starts]
-
     def decays(self, tensor_name: str) -> bool:
         return self.decay_everything or is_matrix(tensor_name)
 

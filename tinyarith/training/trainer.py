@@ -38,7 +38,7 @@ def checked(report: StepReport, step: int) -> StepReport:
 def settings_at(recipe: Recipe, step: int, learning_rate: Callable[..., float] = schedule.learning_rate) -> Settings:
     peak = recipe.learning_rate
     rate = learning_rate(step, peak, peak * recipe.floor_share, recipe.warmup_steps, recipe.max_steps)
-    since_reset = step - recipe.last_reset(step)
+    since_reset = step - recipe.data.curriculum.last_reset(step, recipe.max_steps)
     return Settings(since_reset, rate, recipe.beta1, recipe.beta2, recipe.epsilon, recipe.weight_decay)
 
 
