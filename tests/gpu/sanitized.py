@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,7 @@ def main(folder, cases, whole_model, edits):
             recipe = small_recipe(
                 layers=1, width=8, optimizer=optimizer, tie_embeddings=optimizer == "sgd", format="carry"
             )
-            faults += [find_fault(device, recipe, training=True)]
+            faults += [find_fault(device, replace(recipe, dropout=0.2 * (optimizer == "sgd")), training=True)]
         ops, x = fused_table(device), op_cases.numbers(1, 3, 8)
         ops.to_host(ops.add(ops.to_device(x), ops.to_device(x)))
         faults += [find_fault(Device(device.gpu, "float32"), small_recipe(layers=1), training=False)]

@@ -39,7 +39,8 @@ from tinyarith.tasks.recipes import make_recipe
 from tinyarith.training.state import TrainState
 
 TOLERANCE = {"float32": 1e-4, "fp16": 1e-2, "bf16": 8e-2}
-PLAIN_TIER = {"proved", "method"}  # local attention has no kernels: see test_local_attention.py
+# Local attention, loss terms and LoRA have no kernels: see test_local_attention.py and test_loss_terms.py.
+PLAIN_TIER = {"proved", "method", "direct", "4x4-direct", "pretrained"}
 
 
 def fused_steps(device, recipe, count, **options):
@@ -162,7 +163,10 @@ def test_the_self_test_passes_at_the_shapes_of_a_preset(gpu, preset):
 @pytest.mark.parametrize("preset", sorted(PRESETS.keys() - PLAIN_TIER))
 def test_a_preset_passes_the_self_test_and_takes_its_first_step_in_fp16(gpu, preset, tmp_path):
     (data := tmp_path / "squares.csv").write_text("prompt,completion\n" + "".join(f"{n},{n * n}\n" for n in range(99)))
-    recipe = make_recipe(preset, **{"task": data} if preset == "own-task" else {})
+    (text := tmp_path / "squares.txt").write_text("".join(f"{n * n}\n" for n in range(99)))
+    running = dict(task=text, read_as="text", context=8, layers=1)
+    own = {"own-task": dict(task=data), "list": dict(task=text, read_as="list"), "text": running, "nanogpt": running}
+    recipe = make_recipe(preset, **own.get(preset, {}))
     device = Device(gpu, "fp16")
     assert find_fault(device, recipe, training=True) == ""
 
@@ -183,6 +187,16 @@ def test_trained_weights_do_not_overflow_fp16(gpu, name):
     trainers = FusedTrainer(Device(gpu, "fp16"), recipe, start, loss_scale=64.0), Backend().trainer(recipe, start)
     found, expected = (take_steps(trainer, 1)[0][0][:2] for trainer in trainers)
     np.testing.assert_allclose(found, expected, rtol=0.05, atol=1e-3)
+
+
+def test_resetting_the_optimiser_clears_its_moments(gpu):
+    recipe = small_recipe(layers=1, batch_size=2)
+    for backend in (GpuBackend(gpu, table) for table in TABLES):
+        _, before = take_steps(trainer := backend.trainer(recipe, first_state(recipe)), 1)
+        trainer.reset_optimizer()
+        after = trainer.snapshot()
+        assert before.moments["v"]["head"].any() and np.array_equal(before.weights["head"], after.weights["head"])
+        assert not any(x.any() for moments in after.moments.values() for x in moments.values())
 
 
 def test_the_doctor_passes_a_step_in_fp16(gpu):
