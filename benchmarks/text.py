@@ -29,12 +29,12 @@ def python_source(folder: Path) -> Path:
 def compare_losses(text: Path) -> None:
     """Both start from the same weights and draw the same batches. One function scores the two results."""
     recipe = tinyarith.make_recipe("nanogpt", task=text, read_as="text")
-    print("| | training, s | held-out loss |\n|---|--:|--:|")
+    print("| | held-out loss |\n|---|--:|")
     for name in (OURS, FUSED_PEERS[0]):
         with closing(Contestant(name, recipe, usable_cores())) as contestant:
-            seconds = sum(each for each, _ in contestant.call("train", recipe.max_steps))
+            contestant.call("train", recipe.max_steps)
             model = tinyarith.from_weights(recipe, contestant.call("weights"))
-        print(f"| {name} | {seconds:.0f} | {TextLoss.of(model.predictor, recipe.data.held_out(10**6)).loss:.4f} |")
+        print(f"| {name} | {TextLoss.of(model.predictor, recipe.data.held_out(10**6)).loss:.4f} |")
 
 
 def compare_steps(text: Path, context: int, rounds: int) -> None:

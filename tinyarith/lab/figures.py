@@ -57,7 +57,7 @@ def digit_accuracy(figure: Any, results: Results) -> None:
             axes.plot(100 * np.median(seeds, 0), marker=marker, label=label)
     figure.suptitle("Which digits of the answer are right", fontsize=11)
     axes.axhline(10, color="grey", linestyle=":", label="chance")
-    axes.set(xlabel="digit of the answer (0 is the units)", ylim=(0, 103), xticks=range(10))
+    axes.set(xlabel="digit of the answer (0 is the units)", ylim=(0, 103), xticks=range(int(axes.get_xlim()[1]) + 1))
     axes.set_ylabel("% with this digit right, median")
     figure.legend(loc="outside right center", frameon=False)
 

@@ -42,7 +42,9 @@ INTERNALISE = Study(
         Beats("On this budget, does the probe for the running sum help?", SUM, NONE, published=False),
         Beats("Does the vanishing scratchpad help?", REMOVAL, NONE, published=False),
     ],
-    method="Every row has the same model, the same optimiser and the same number of steps and of fresh problems, and "
+    method="The probe for the running sum is from Bai et al., who wrote the source. The vanishing scratchpad is from "
+    "Deng et al. (arXiv 2405.14838). "
+    "Every row has the same blocks, the same optimiser and the same number of steps and of fresh problems, and "
     "is scored on writing only the product, units first. The scratchpad is that of the running format. It is whole for "
     "the first 15% of the run and gone for the last 15%, and in between it loses one token at a time from the left. "
     "The optimiser is reset at each removal. Its longer text makes that row cost about twice as much time. The recipe "
@@ -50,6 +52,6 @@ INTERNALISE = Study(
     "for far longer, so a low score here does not contradict them.",
     also_measure=[measures.DIGITS],
     figure=figures.digit_accuracy,
-    source=Source("Bai et al. (arXiv 2510.00184) and Deng et al. (arXiv 2405.14838)"),
+    source=Source("Why Can't Transformers Learn Multiplication?", "https://arxiv.org/abs/2510.00184"),
     answer=_answer,
 )

@@ -20,6 +20,7 @@ from tinyarith.training.trainer import Trainer
 
 # A small model's ops are so brief that threads queue for Python's lock. A large one's are not.
 WORKERS_BELOW = 2_000_000  # parameters
+ALWAYS_HALVED = 128  # the width from which half of a small batch is still worth a core of its own
 
 
 class CpuTrainer(Trainer):
@@ -49,6 +50,8 @@ class CpuBackend(Backend):
 
     def trainer(self, recipe: Recipe, state: TrainState, loss_scale: float | None = None) -> Trainer:
         tokens = fitting_tokens(recipe, self.micro_batch_tokens)
+        if recipe.width >= ALWAYS_HALVED:  # a batch of one micro-batch would keep only one core busy
+            tokens = min(tokens, recipe.batch_size * recipe.data.format.longest_line // 2 + 1)
         fitting = max(2, BYTES_IN_FLIGHT // micro_batch_bytes(recipe, tokens))
         processes = self.processes and count_parameters(recipe.model_config) < WORKERS_BELOW and not recipe.lora
         return CpuTrainer(recipe, state, tokens, min(self.threads.count, fitting), processes)
