@@ -218,7 +218,8 @@ assert max(shares[:2]) < 0.2 and shares[2] > 0.6
 # problems that have that value. To move a problem from 4 to 7, take away the mean for 4 and
 # add the mean for 7. This is called **steering**. We steer each fact up by 3, and fit a fresh
 # probe to see that the fact really did change. Means and probe come from one half of the
-# problems, and are tested on the other.
+# problems, and are tested on the other. The table gives how often the probe reads the new
+# value, how often the written digit goes up by 3, and how often it stays the same.
 #
 # > **Predict.** For each of the four facts below, how far should digit 3 move?
 
@@ -230,7 +231,7 @@ facts = {
     "units of the carry out": ("blocks.2.mlp_sum", steps.running_sums[:, K] // 10 % 10),
 }
 fitted, tested, moves = slice(500), slice(500, None), {}
-print("                        a probe reads the new value   digit + 3   digit unchanged")
+print("steered fact            read    +3  same")
 for fact, (name, value) in facts.items():
     x, new = run(name)[1], (value + 3) % 10
     means = np.stack([x[fitted][value[fitted] == each].mean(0) for each in range(10)])
@@ -238,7 +239,7 @@ for fact, (name, value) in facts.items():
     W = np.linalg.lstsq(x[fitted], np.eye(10)[value[fitted]])[0]
     reads = ((steered @ W).argmax(-1) == new)[tested].mean()
     moves[fact] = move = ((run(name, lambda _, y=steered: y)[0] - own) % 10)[tested]
-    print(f"{fact:23} {reads:27.0%} {(move == 3).mean():11.0%} {(move == 0).mean():17.0%}")
+    print(f"{fact:22} {reads:5.0%} {(move == 3).mean():5.0%} {(move == 0).mean():5.0%}")
     assert reads > 0.8
 product, units, tens, carry = moves.values()
 assert (product == 3).mean() > 0.7 and (units == 3).mean() > 0.9
