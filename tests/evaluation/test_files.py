@@ -98,6 +98,7 @@ def test_a_folder_a_missing_file_and_a_huge_file(tmp_path):
     assert_refused(run("evaluate", "--file", tmp_path / "set.json", "--device=cpu"), "limit of 50 MB")
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr("tinyarith.evaluation.model.CHUNK", 100)
     monkeypatch.setattr("tinyarith.evaluation.report.LISTED", 10)

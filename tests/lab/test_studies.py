@@ -172,9 +172,10 @@ def test_a_key_follows_the_whole_recipe():
     assert len({key_of(settings | {name: "other"}) for name in settings} | {key_of(settings)}) == len(settings) + 1
 
 
+@pytest.mark.slow
 def test_every_small_run_has_its_committed_record():
     found = runner.plan(STUDIES.values(), "small", 3, Records(ROOT / "results"))
-    assert len(STUDIES) == 15 and found.total > 100 and found.to_train == found.to_measure == []
+    assert len(STUDIES) == 16 and found.total > 100 and found.to_train == found.to_measure == []
 
 
 @pytest.mark.slow
@@ -348,6 +349,7 @@ def test_a_process_that_dies_fails_its_own_job_only():
     assert finished.pop("6 * 7").result() == 42 and finished.popitem()[1].exception()
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_survives_a_worker_killed_midway(own, tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     records, marker = Records(tmp_path / "results"), tmp_path / "killed"

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import ROOT
 
-SLOW = 10  # seconds of CPU
+SLOW = 4  # seconds of CPU
 
 
 @pytest.fixture

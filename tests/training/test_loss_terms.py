@@ -131,6 +131,7 @@ def test_each_term_is_logged_and_drawn(folder, tmp_path, monkeypatch):
     assert drawn == rows[-1]["loss_terms"] | {"their sum": rows[-1]["loss"]}
 
 
+@pytest.mark.slow
 def test_tensorboard_gets_each_term(tmp_path):
     pytest.importorskip("tensorboardX")
     assert run("train", *FLAGS, "--loss", EXAMPLE, "--tensorboard", "--runs-dir", tmp_path).status == 0
