@@ -20,7 +20,7 @@ def python_in(page):
 
 def test_the_commands_in_the_readme_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "book.txt").write_text(100 * "The lamp was lit and the night was dark.\n\n", "utf-8")
+    (tmp_path / "book.txt").write_text(100 * "It was a dark night and the lamp was lit.\n\n", "utf-8")
     commands = [
         shlex.split(line, comments=True) for line in re.findall(r"(?:-m tinyarith\.|^tinyarith )(.*)", README, re.M)
     ]
