@@ -20,7 +20,7 @@ COMMAND = r"(?:tinyarith |python -m tinyarith\.)"
 # The first pattern that a line matches gives its replacement. Of two values for a flag, the later counts.
 SHORTENED = {
     rf".*{COMMAND}train --resume.*": r"\g<0>",
-    rf".*{COMMAND}train.*": r"\g<0> --max-steps 4 --eval-samples 4 --final-exact-n 4",
+    rf".*{COMMAND}train.*": r"\g<0> --max-steps 4 --eval-samples 4 --final-exact-n 4 --threads 1",
     rf"{COMMAND}evaluate.* --(digits|samples) .*": r"\g<0> --samples 2",
     r"python -m benchmarks\.length.*": r"\g<0> --samples 2",
     rf"{COMMAND}study(?!.*--results)(.*)": rf"python {shlex.quote(str(Path(__file__).with_name('short_study.py')))}\1",
