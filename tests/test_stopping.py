@@ -73,6 +73,7 @@ def test_under_nohup_a_run_outlives_its_terminal(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no process groups to signal")
+@pytest.mark.slow
 def test_a_study_that_is_terminated_keeps_its_records_and_says_only_that():
     Path("two.py").write_text(STUDY)
     words = [sys.executable, "-m", "tinyarith.study", "run", "two.py", "--seeds=1", "--workers=1", "--device=cpu"]

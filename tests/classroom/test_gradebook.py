@@ -45,6 +45,7 @@ def test_each_student_gets_a_row_whatever_the_others_did(tmp_path):
     assert rows[3]["note"] == "not marked: Zoë_2_gelu.ipynb" and ran.status == 0 and "1 of 4 passed" in ran.out
 
 
+@pytest.mark.slow
 def test_an_answer_that_never_returns_costs_only_its_row(tmp_path):
     files = {"a/schedule.py": "import time\ndef learning_rate(*inputs): time.sleep(600)", "b/notes.txt": ""}
     students = run("practice", "mark", hand_in(tmp_path, files), "schedule", "--timeout=0.01", "--json").json[

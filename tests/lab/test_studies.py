@@ -50,6 +50,7 @@ def test_a_measure_of_one_row_is_not_asked_of_the_others(tmp_path):
     assert with_steps == {"partials", "running"} and len(jobs) == 8
 
 
+@pytest.mark.slow
 def test_a_study_of_ones_own_runs_fails_in_part_resumes_and_is_reported(own, tmp_path):
     flags = [*own, "--seeds=2", "--device=cpu", "--workers=1", "--json"]
     first = run("study", "run", *flags)

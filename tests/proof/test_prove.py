@@ -103,6 +103,7 @@ def test_a_model_that_attends_to_everything_cannot_be_proved(name):
 
 
 @given(st.sampled_from(OPERATORS), st.sampled_from(list(cases.CASES)), st.integers(0, 2**32), st.booleans())
+@pytest.mark.slow
 def test_the_decoder_equals_the_ordinary_forward_pass(shipped, op, kind, seed, is_damaged):
     """Also where a damaged model leaves the true working."""
     rng, model = Random(seed), tinyarith.from_weights(shipped.recipe, dict(shipped.weights))

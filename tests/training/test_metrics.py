@@ -68,6 +68,7 @@ def test_a_model_is_scored_on_the_operators_that_it_was_trained_on(tmp_path):
     assert "trained on + on whole numbers" in run("ask", "2*3", "--checkpoint", tmp_path / "a").err
 
 
+@pytest.mark.slow
 def test_tensorboard_gets_the_rows(tmp_path):
     events = pytest.importorskip("tensorboardX.proto.event_pb2")
     flags = ["--eval-every=6", "--eval-samples=9", "--tensorboard", "--runs-dir", tmp_path, "--run-name=a"]

@@ -102,6 +102,7 @@ def test_micro_batches_cover_the_batch_and_stay_small():
     assert sum(part.micro_batch.loss_weights.sum() for part in parts) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_evaluating_and_saving_change_no_weight(tmp_path):
     def weights(folder=None, **settings):
         recipe = tiny_recipe(max_steps=25, eval_samples=10, **settings)
@@ -111,6 +112,7 @@ def test_evaluating_and_saving_change_no_weight(tmp_path):
     assert not same_bits(weights(), weights(seed=1))
 
 
+@pytest.mark.slow
 def test_a_small_model_learns_a_small_task():
     sums = dict(format="carry-bare", op_probs=(1, 0, 0, 0, 0), largest_operand=99, operands="uniform")
     recipe = tiny_recipe(**sums, width=32, heads=4, batch_size=32, max_steps=1500, warmup_steps=50, learning_rate=1e-2)
