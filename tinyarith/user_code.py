@@ -1,5 +1,6 @@
 """Running a user's own Python file, so that its errors come back as one line with the place."""
 
+import linecache
 import sys
 import traceback
 from collections.abc import Callable
@@ -17,6 +18,11 @@ def run_source(name: str, source: str, given: dict[str, Any] | None = None) -> d
     namespace = {"__name__": MODULE, "__file__": name} | (given or {})
     attempt(name, "running it", lambda: exec(compile(source, name, "exec", dont_inherit=True), namespace))
     return namespace
+
+
+def keep_source(name: str, source: str) -> None:
+    """So that an audit can show the code that ran, wherever its file is now."""
+    linecache.cache[name] = (0, None, source.splitlines(True), name)
 
 
 def attempt(name: str, what: str, function: Callable[[], Any]) -> Any:

@@ -1,7 +1,6 @@
 """The back end behind `--ops`: the readable table, with a user's functions in place of ours."""
 
 import functools
-import linecache
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -41,7 +40,7 @@ from tinyarith.text_files import read_text
 from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import TrainState, first_weights
 from tinyarith.training.trainer import Trainer
-from tinyarith.user_code import describe_error
+from tinyarith.user_code import describe_error, keep_source
 
 Functions = dict[str, Function]  # by the name of the exercise
 log = logging.getLogger(__name__)
@@ -73,10 +72,11 @@ class StudentBackend(Backend):
     def open(cls, path: Path, device: str | None = None, fallback: bool = True, source: str = "") -> Self:
         """A practice folder or one file. A user's code may be for NumPy alone, so a GPU must be asked for by name."""
         functions = _from_file(path, source or read_text(path)) if path.suffix == ".py" else _from_folder(path)
-        base = choose_backend(device, "reference", fallback=fallback) if device == "gpu" else None
-        if base and base.device == "gpu" and "decoding" in functions:
+        if device != "gpu" or (base := choose_backend(device, "reference", fallback=fallback)).device != "gpu":
+            return cls(functions)
+        if "decoding" in functions:
             raise InputError("your decoding.py works on NumPy arrays, so it cannot go with --device gpu")
-        return cls(functions, base if base and base.device == "gpu" else None)
+        return cls(functions, base)
 
     @property
     def readable(self) -> "StudentBackend":
@@ -136,7 +136,7 @@ def _from_folder(folder: Path) -> Functions:
 
 def _from_file(path: Path, source: str) -> Functions:
     """A file that is named after an exercise takes that one's place, and any other is a block. Nothing is marked."""
-    linecache.cache[str(path)] = (0, None, source.splitlines(True), str(path))  # for an audit to show
+    keep_source(str(path), source)
     with redirect_stdout(sys.stderr):
         topic, names = TOPICS.get(path.stem, TOPICS["block"]), run_beside(path, source)
     if missing := [function for function in topic.functions if not callable(names.get(function))]:

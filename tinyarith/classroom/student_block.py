@@ -101,15 +101,12 @@ class StudentBlock:
         dx, grads = self.run_backward(bound, dy, saved)
         grads = {**grads, **bound.grads}
         # An experiment may leave a weight unused, and then its gradient is zero. The mask has none at all.
-        learned = [name for name in w if not name.endswith(".mask")]
-        xp = array_module(dy)
-        for name in (name for name in learned if name in grads and np.shape(grads[name]) not in ((), w[name].shape)):
-            raise InputError(
-                f"{self.file}: the gradient of {name} has the shape {grads[name].shape}, not {w[name].shape}"
-            )
-        return xp.asarray(dx, dy.dtype), {
-            name: xp.asarray(0 * w[name] + grads.get(name, 0), dy.dtype) for name in learned
-        }
+        xp, learned = array_module(dy), Weights()
+        for name in (name for name in w if not name.endswith(".mask")):
+            if (shape := np.shape(grad := grads.get(name, 0))) not in ((), w[name].shape):
+                raise InputError(f"{self.file}: the gradient of {name} has the shape {shape}, not {w[name].shape}")
+            learned[name] = xp.asarray(0 * w[name] + grad, dy.dtype)
+        return xp.asarray(dx, dy.dtype), learned
 
     @np.errstate(all="ignore")
     def _suits_kv_cache(self, config: ModelConfig) -> bool:

@@ -1,7 +1,6 @@
 """Loss terms from a file, which gives them as `TERMS`: a list, or a function that makes one for a recipe."""
 
 import hashlib
-import linecache
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,7 +24,7 @@ from tinyarith.training.recipe import Recipe
 from tinyarith.training.state import TrainState
 from tinyarith.training.step import loss_and_gradients
 from tinyarith.training.trainer import with_noise
-from tinyarith.user_code import attempt, describe_error, run_source
+from tinyarith.user_code import attempt, describe_error, keep_source, run_source
 
 _WORD = re.compile(r"[A-Za-z]\w*", re.ASCII)  # a name becomes part of a tensor's name, and of a TensorBoard tag
 
@@ -51,7 +50,7 @@ class LossFile:
 
     @cached_property
     def _given(self) -> Any:
-        linecache.cache[self.name] = (0, None, self.source.splitlines(True), self.name)  # for an audit to show
+        keep_source(self.name, self.source)
         return run_source(self.name, self.source).get("TERMS")
 
     def terms(self, recipe: Recipe) -> tuple["OwnTerm", ...]:
